@@ -1,0 +1,74 @@
+//! The files that workers keep, and safe ways to write them.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use krige_core::TrialId;
+
+use crate::{Kind, Result};
+
+/// One study's folder on a worker's disk. It goes by the study's uid, so an earlier study of that name has another.
+#[derive(Clone)]
+pub struct StudyFolder(PathBuf);
+
+impl StudyFolder {
+    pub fn new(dir: &Path, uid: &str) -> Result<Self> {
+        // It comes over the network and becomes part of a path.
+        if uid.is_empty() || !uid.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return Err(Kind::Other.because("the coordinator sent a malformed study uid"));
+        }
+        Ok(Self(std::path::absolute(dir).map_err(Kind::Input.at(dir))?.join("trials").join(uid)))
+    }
+
+    pub fn trial(&self, id: TrialId) -> PathBuf {
+        self.0.join(id.to_string())
+    }
+
+    pub fn log(&self, id: TrialId, attempt: u32) -> PathBuf {
+        self.trial(id).join(format!("attempt-{attempt}.log"))
+    }
+
+    pub(crate) fn result(&self, id: TrialId, attempt: u32) -> PathBuf {
+        self.trial(id).join(format!("attempt-{attempt}.result.json"))
+    }
+
+    pub(crate) fn outbox(&self) -> PathBuf {
+        self.0.join("outbox")
+    }
+
+    pub(crate) fn last_command(&self) -> PathBuf {
+        self.0.join("command.txt")
+    }
+}
+
+pub fn create_private_dir(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(Kind::Other.at(path))
+}
+
+/// Readers see the old content or the new, and only the owner may read.
+pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
+    let folder = path.parent().expect("a file is in a folder");
+    create_private_dir(folder)?;
+    let write = || -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(content)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(Kind::Other.at(path))
+}
+
+/// Reads UTF-8 text of at most `limit` bytes.
+pub fn read_text(path: &Path, limit: usize) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .map_err(Kind::Input.at(path))?;
+    if bytes.len() > limit {
+        return Err(Kind::Input.at(path)(format!("the file is larger than the limit of {limit} bytes")));
+    }
+    String::from_utf8(bytes).map_err(|_| Kind::Input.at(path)("the file is not UTF-8 text; save it as UTF-8"))
+}

@@ -1,0 +1,15 @@
+//! The client side of krige: a client that outlasts its coordinator, the worker loop, and the command runner.
+
+mod client;
+mod connection;
+mod error;
+mod files;
+mod runner;
+mod worker;
+
+pub use client::{Client, Locate, Study, request_id};
+pub use connection::{Connection, Link};
+pub use error::{Error, Kind, Result};
+pub use files::{StudyFolder, create_private_dir, read_text, write_atomically};
+pub use runner::{CommandOptions, Runner, display_value};
+pub use worker::{End, Interrupt, Limits, Worker, host_name, worker_name};

@@ -1,0 +1,181 @@
+//! Fills a trial's values into a command's arguments and into input files.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::net::TcpListener;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use krige_core::{Params, TrialId, near_miss};
+use regex::Regex;
+use serde_json::Value;
+
+use crate::{Kind, Result};
+
+const LISTS: [&str; 3] = ["args", "flags", "overrides"];
+const OTHERS: [&str; 5] = ["json", "trial_id", "trial_dir", "result", "port"];
+
+/// `${name}` belongs to a shell, and `{{name}}` is how to write `{name}` itself.
+static BRACES: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\{[^{}]*\}|\{\{([^{}]+)\}\}|\{([^{}]+)\}").expect("valid"));
+
+#[derive(Debug)]
+enum Piece {
+    Text(String),
+    Name(String),
+}
+
+#[derive(Debug)]
+pub struct Template(Vec<Piece>);
+
+pub struct Values<'a> {
+    pub params: &'a Params,
+    pub trial_id: TrialId,
+    pub trial_dir: &'a Path,
+    pub result: &'a Path,
+    pub port: OnceCell<u16>,
+}
+
+/// A value as a command line has it: text without quotes, and all else as JSON.
+pub fn display_value(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+impl Template {
+    pub fn parse(text: &str, params: &[&str]) -> Result<Self> {
+        let known = || params.iter().copied().chain(LISTS).chain(OTHERS);
+        let (mut pieces, mut done) = (Vec::new(), 0);
+        for found in BRACES.captures_iter(text) {
+            let Some(name) = found.get(1).or(found.get(2)).map(|name| name.as_str()) else { continue };
+            let is_known = known().any(|known| known == name);
+            let is_word = name.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
+            let piece = match near_miss(name, known()).filter(|_| is_word || is_known) {
+                None => continue,
+                Some(_) if found.get(1).is_some() => Piece::Text(format!("{{{name}}}")),
+                Some(_) if is_known => Piece::Name(name.to_owned()),
+                Some(meant) => {
+                    let fix = format!("did you mean {{{meant}}}? To pass it as it is, write {{{{{name}}}}}");
+                    return Err(Kind::Input.because(format!("{{{name}}} is not a placeholder; {fix}")));
+                }
+            };
+            pieces.extend([Piece::Text(text[done..found.get_match().start()].to_owned()), piece]);
+            done = found.get_match().end();
+        }
+        pieces.push(Piece::Text(text[done..].to_owned()));
+        pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
+        Ok(Self(pieces))
+    }
+
+    /// Whether it passes on the value of `param`.
+    pub fn mentions(&self, param: &str) -> bool {
+        self.0.iter().any(
+            |piece| matches!(piece, Piece::Name(name) if name == param || name == "json" || LISTS.contains(&&**name)),
+        )
+    }
+
+    /// A list that stands alone becomes several arguments.
+    pub fn arguments(&self, values: &Values) -> Result<Vec<String>> {
+        match &self.0[..] {
+            [Piece::Name(name)] if let Some(list) = values.list(name) => Ok(list),
+            _ => Ok(vec![self.fill(values)?]),
+        }
+    }
+
+    pub fn fill(&self, values: &Values) -> Result<String> {
+        let text = |piece| match piece {
+            &Piece::Text(ref text) => Ok(Cow::from(text)),
+            Piece::Name(name) => values.text(name).map(Cow::from),
+        };
+        self.0.iter().map(text).collect()
+    }
+}
+
+impl Values<'_> {
+    fn list(&self, name: &str) -> Option<Vec<String>> {
+        let item = |(param, value): (&String, &Value)| match (name, value) {
+            ("flags", Value::Bool(is_set)) => is_set.then(|| format!("--{param}")),
+            ("overrides", _) => Some(format!("{param}={}", display_value(value))),
+            _ => Some(format!("--{param}={}", display_value(value))),
+        };
+        (LISTS.contains(&name) && !self.params.contains_key(name))
+            .then(|| self.params.iter().filter_map(item).collect())
+    }
+
+    fn text(&self, name: &str) -> Result<String> {
+        if let Some(list) = self.list(name) {
+            // Within a longer argument only a shell can split it again, so it is quoted for one.
+            return shlex::try_join(list.iter().map(String::as_str)).map_err(|error| Kind::Input.because(error));
+        }
+        Ok(match (self.params.get(name), name) {
+            (Some(value), _) => display_value(value),
+            (_, "json") => Value::Object(self.params.clone()).to_string(),
+            (_, "trial_id") => self.trial_id.to_string(),
+            (_, "trial_dir") => self.trial_dir.display().to_string(),
+            (_, "result") => self.result.display().to_string(),
+            (_, "port") => {
+                let free = TcpListener::bind(("127.0.0.1", 0)).and_then(|listener| listener.local_addr());
+                let free = free.map_err(|error| Kind::Other.because(format!("no free port for {{port}}: {error}")))?;
+                self.port.get_or_init(|| free.port()).to_string()
+            }
+            _ => return Err(Kind::Other.because(format!("the trial has no parameter `{name}`"))),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn expand(text: &str) -> Result<Vec<String>> {
+        let params = json!({ "lr": 0.01, "layers": 6, "bn": true, "amp": false, "note": "a b; {lr}" });
+        let params = params.as_object().unwrap();
+        let values = Values {
+            params,
+            trial_id: 7,
+            trial_dir: Path::new("/t"),
+            result: Path::new("/t/r"),
+            port: OnceCell::new(),
+        };
+        Template::parse(text, &params.keys().map(String::as_str).collect::<Vec<_>>())?.arguments(&values)
+    }
+
+    #[test]
+    fn every_placeholder_is_filled() {
+        for (text, expected) in [
+            ("--size={layers}x{layers}", &["--size=6x6"][..]),
+            ("{note}", &["a b; {lr}"]),
+            ("{args}", &["--lr=0.01", "--layers=6", "--bn=true", "--amp=false", "--note=a b; {lr}"]),
+            ("{flags}", &["--lr=0.01", "--layers=6", "--bn", "--note=a b; {lr}"]),
+            ("{overrides}", &["lr=0.01", "layers=6", "bn=true", "amp=false", "note=a b; {lr}"]),
+            ("{json}", &[r#"{"lr":0.01,"layers":6,"bn":true,"amp":false,"note":"a b; {lr}"}"#]),
+            ("{trial_dir}/{trial_id} {result}", &["/t/7 /t/r"]),
+            (r#"{"opt":{"lr":{lr}}}"#, &[r#"{"opt":{"lr":0.01}}"#]),
+            ("", &[""]),
+        ] {
+            assert_eq!(expand(text).unwrap(), expected);
+        }
+        let ports = expand("{port} {port}").unwrap().remove(0);
+        let (first, second) = ports.split_once(' ').unwrap();
+        assert!(first == second && first.parse::<u16>().unwrap() > 0);
+    }
+
+    #[test]
+    fn a_list_inside_a_shell_script_splits_back_into_the_same_words() {
+        assert_eq!(shlex::split(&expand(" {args}").unwrap()[0]).unwrap(), expand("{args}").unwrap());
+    }
+
+    #[test]
+    fn other_braces_pass_and_near_misses_are_refused() {
+        for text in ["{print $1}", "{}", "${lr}", "{{.Name}}", "{x}", "{0..9}", "{"] {
+            assert_eq!(expand(text).unwrap(), [text]);
+        }
+        assert_eq!(expand("{{lr}} {{layer}}").unwrap(), ["{lr} {layer}"]);
+        for (text, meant) in
+            [("{layer}", "{layers}"), ("{LR}", "{lr}"), ("{lrr}", "{lr}"), ("{trial-dir}", "{trial_dir}")]
+        {
+            assert!(expand(text).unwrap_err().message.contains(&format!("did you mean {meant}?")));
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Works out a trial's metrics from what it prints.
+
+use krige_core::{Metrics, Report, Spec};
+
+use super::patterns::{Pattern, named_numbers, parse_number};
+
+const MOST_COMPANIONS: usize = 100;
+
+/// What to look for. The first `objectives` patterns must be found.
+pub struct Wanted {
+    pub patterns: Vec<Pattern>,
+    pub objectives: usize,
+    pub step: Pattern,
+}
+
+/// The last line that gave a metric, and its value unless the line gave several.
+#[derive(Clone)]
+struct Found {
+    line: String,
+    value: Option<f64>,
+}
+
+#[derive(Clone, Default)]
+struct Track {
+    exact: Option<Found>,
+    /// In another letter case; it counts only if the name never comes exactly.
+    folded: Option<Found>,
+    /// A line with the name and something that is not quite a number.
+    unreadable: Option<String>,
+}
+
+impl Track {
+    fn found(&self) -> Option<&Found> {
+        self.exact.as_ref().or(self.folded.as_ref())
+    }
+}
+
+pub struct Reading<'a> {
+    wanted: &'a Wanted,
+    tracks: Vec<Track>,
+    last_line: String,
+    /// The first line that gave an objective.
+    pub first_match: Option<String>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(wanted: &'a Wanted) -> Self {
+        Self {
+            wanted,
+            tracks: vec![Track::default(); wanted.patterns.len()],
+            last_line: String::new(),
+            first_match: None,
+        }
+    }
+
+    /// Returns the line as progress if it has a metric and the step.
+    pub fn read(&mut self, line: &str) -> Option<Report> {
+        if line.is_empty() {
+            return None;
+        }
+        line.clone_into(&mut self.last_line);
+        let mut metrics = Metrics::new();
+        for (index, (pattern, track)) in self.wanted.patterns.iter().zip(&mut self.tracks).enumerate() {
+            let mut sightings = pattern.sightings(line);
+            if sightings.iter().any(|sighting| sighting.number.is_none()) {
+                track.unreadable = Some(line.to_owned());
+            }
+            sightings.retain(|sighting| sighting.number.is_some());
+            let is_exact = sightings.iter().any(|sighting| sighting.is_exact);
+            let mut numbers =
+                sightings.iter().filter(|sighting| sighting.is_exact == is_exact).filter_map(|s| s.number);
+            let Some(first) = numbers.next() else { continue };
+            let value = numbers.all(|other| other.total_cmp(&first).is_eq()).then_some(first);
+            *(if is_exact { &mut track.exact } else { &mut track.folded }) =
+                Some(Found { line: line.to_owned(), value });
+            metrics
+                .extend(value.filter(|_| is_exact || track.exact.is_none()).map(|value| (pattern.name.clone(), value)));
+            if index < self.wanted.objectives {
+                self.first_match.get_or_insert_with(|| line.to_owned());
+            }
+        }
+        if metrics.is_empty() {
+            return None;
+        }
+        Some(Report { step: self.wanted.step.sightings(line).first()?.number?, metrics })
+    }
+
+    /// Completes `metrics`, which take precedence, from the output; or says why an objective cannot be had.
+    pub fn complete(&self, mut metrics: Metrics) -> Result<Metrics, String> {
+        let mut companions = Metrics::new();
+        for (index, (Pattern { name, .. }, track)) in self.wanted.patterns.iter().zip(&self.tracks).enumerate() {
+            let value = match track.found() {
+                _ if metrics.contains_key(name) => continue,
+                Some(Found { line, value: Some(value) }) => {
+                    let is_new = |(other, _): &(&str, f64)| {
+                        other.len() <= Spec::LONGEST_NAME && !other.eq_ignore_ascii_case(name)
+                    };
+                    companions.extend(named_numbers(line).filter(is_new).map(|(name, value)| (name.to_owned(), value)));
+                    *value
+                }
+                _ if index >= self.wanted.objectives => continue,
+                Some(Found { line, .. }) => {
+                    let fix = format!("say which with --metric '{name}=REGEX'");
+                    return Err(format!("`{name}` has two different values in the line `{line:.200}`; {fix}"));
+                }
+                None => {
+                    match (parse_number(&self.last_line).filter(|_| self.wanted.objectives == 1), &track.unreadable) {
+                        (Some(value), _) => value,
+                        (None, Some(line)) => {
+                            let fix = format!("print a plain one such as 0.31, or use --metric '{name}=REGEX'");
+                            return Err(format!(
+                                "`{name}` is not followed by a number in the line `{line:.200}`; {fix}"
+                            ));
+                        }
+                        (None, None) => {
+                            return Err(format!(
+                                "`{name}` was not reported; print a line such as {name}=0.31 to stdout"
+                            ));
+                        }
+                    }
+                }
+            };
+            metrics.insert(name.clone(), value);
+        }
+        let is_unasked = |(name, _): &(String, f64)| self.wanted.patterns.iter().all(|pattern| pattern.name != *name);
+        for (name, value) in companions.into_iter().filter(is_unasked).take(MOST_COMPANIONS) {
+            metrics.entry(name).or_insert(value);
+        }
+        Ok(metrics)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wanted(option: &str) -> Wanted {
+        Wanted { patterns: vec![Pattern::from_option(option).unwrap()], objectives: 1, step: Pattern::counter("step") }
+    }
+
+    fn metrics(option: &str, output: &str) -> Result<Metrics, String> {
+        let wanted = wanted(option);
+        let mut reading = Reading::new(&wanted);
+        output.lines().for_each(|line| drop(reading.read(line)));
+        reading.complete(Metrics::new())
+    }
+
+    #[test]
+    fn the_ways_that_programs_print_a_value_all_read() {
+        for output in [
+            "loss=0.31",
+            "loss: 0.31",
+            "done, loss = 3.1e-1.",
+            "LOSS = 3.1D-01",
+            r#"{"epoch": 3, "loss": 0.31}"#,
+            "{'val_loss': 9, 'loss': np.float64(0.31)}",
+            "loss: tensor(.31, device='cuda:0')",
+            "5/5 - 2s - loss: 0.31 - val_loss: 0.5",
+            "[00:01<00:00, 9.1it/s, loss=0.31]",
+            "loss=9\nloss=0.31 (loss=0.31)\nval_loss=7 train/loss=7 loss_scale=7 --loss=7 a.loss=7\n42",
+            "loss=0.31\nLoss=7\nloss: 0:04:31\nloss: information",
+            "loss=1 loss=2\nloss=0.31",
+            "starting\n0.31\n\n",
+        ] {
+            assert_eq!(metrics("loss", output).map(|metrics| metrics["loss"]), Ok(0.31), "{output}");
+        }
+        assert_eq!(metrics("top-1 (%)", "top-1 (%): -31").unwrap()["top-1 (%)"], -31.0);
+        assert_eq!(metrics(r"time=took (\S+)s", "it took 0.31s").unwrap()["time"], 0.31);
+    }
+
+    #[test]
+    fn a_final_nan_is_not_hidden_by_an_earlier_value() {
+        for last in ["loss=nan", "loss: -inf", r#"{"loss": NaN}"#, r#"{"loss": null}"#] {
+            assert!(!metrics("loss", &format!("loss=0.3\n{last}")).unwrap()["loss"].is_finite());
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_explained() {
+        for (output, expected) in [
+            ("train loss: 0.3, val loss: 0.4", "--metric 'loss=REGEX'"),
+            ("loss=0,31", "not followed by a number in the line `loss=0,31`"),
+            ("loss=1.234,5", "not followed by a number"),
+            ("loss: 0:04:31", "not followed by a number"),
+            ("loss: 12ms", "not followed by a number"),
+            ("val_loss=0.3", "was not reported"),
+            ("0.3\nbye", "was not reported"),
+        ] {
+            assert!(metrics("loss", output).unwrap_err().contains(expected), "{output}");
+        }
+    }
+
+    #[test]
+    fn other_values_on_the_line_are_kept_and_steps_make_progress() {
+        assert_eq!(metrics("loss", "lr=5\nloss=1 acc=2").unwrap(), [("acc".into(), 2.0), ("loss".into(), 1.0)].into());
+        let wanted = wanted("loss");
+        let mut reading = Reading::new(&wanted);
+        assert_eq!(
+            reading.read("step: 3/10 loss=0.5"),
+            Some(Report { step: 3.0, metrics: [("loss".into(), 0.5)].into() })
+        );
+        assert_eq!((reading.read("step=4"), reading.read("loss=0.4")), (None, None));
+    }
+}

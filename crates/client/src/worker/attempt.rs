@@ -1,0 +1,75 @@
+//! Sees one attempt through, from its assignment to its acknowledged outcome.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use krige_core::{Outcome, Spec};
+use krige_proto::{AskResponse, Assignment, StudyState, TellRequest, params_from_wire};
+
+use super::leases::Leases;
+use super::outbox;
+use crate::runner::Job;
+use crate::{Client, Interrupt, Kind, Result, Runner, StudyFolder};
+
+/// What all of a worker's attempts share.
+pub struct Bench {
+    pub client: Client,
+    pub spec: Spec,
+    pub dir: PathBuf,
+    pub runner: Runner,
+    pub leases: Leases,
+    pub interrupt: Interrupt,
+}
+
+impl Bench {
+    /// The future gives whether the study is now finished; an error means that the worker should stop.
+    pub fn start(
+        self: &Arc<Self>,
+        assignment: Assignment,
+        terms: &AskResponse,
+        slot: usize,
+    ) -> Result<impl Future<Output = Result<bool>> + use<>> {
+        let Assignment { trial_id, attempt_id, params, attempt_number } = assignment;
+        let job = Job {
+            trial_id,
+            attempt_number,
+            params: self.spec.space.in_order(params_from_wire(params)?),
+            folder: StudyFolder::new(&self.dir, &terms.study_uid)?,
+            slot,
+            timeout: terms.timeout_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            unwanted: self.leases.hold(&attempt_id, trial_id),
+            interrupt: self.interrupt.clone(),
+        };
+        let bench = self.clone();
+        Ok(async move { bench.run(job, attempt_id).await })
+    }
+
+    async fn run(&self, job: Job, attempt_id: String) -> Result<bool> {
+        let ran = match self.interrupt.is_set() {
+            true => Ok(Outcome::Released),
+            false => self.runner.run(&self.spec, &job, |report| self.leases.report(&attempt_id, report)).await,
+        };
+        if let Ok(Outcome::Failed { reason, .. }) = &ran {
+            tracing::warn!("trial {} failed: {reason}", job.trial_id);
+        }
+        let request = TellRequest {
+            study: self.spec.name.clone(),
+            trial_id: job.trial_id,
+            outcome: Some(ran.as_ref().map_or(Outcome::Released, Outcome::clone).into()),
+            progress: self.leases.take_unsent(&attempt_id),
+            attempt_id,
+        };
+        let told = outbox::deliver(&self.client, &job.folder, &request, &self.interrupt).await;
+        self.leases.let_go(&request.attempt_id);
+        ran?;
+        match told {
+            Ok(response) => Ok(response.study_state() == StudyState::Finished),
+            Err(error) if error.kind == Kind::Other => Err(error),
+            Err(error) => {
+                tracing::warn!("the outcome of trial {} was not taken: {error}", job.trial_id);
+                Ok(false)
+            }
+        }
+    }
+}

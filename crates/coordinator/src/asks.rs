@@ -1,0 +1,96 @@
+//! The Asks of one study that wait for points.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use krige_core::{Domain, Millis, Space, StudyState};
+use krige_proto::{AskResponse, AskStatus, Assignment, PAGE_BYTES, params_to_wire};
+use krige_study::{Ask, Handout, Study};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+/// Well inside the 30 seconds after which proxies and clients tend to give up.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+
+pub struct Waiter {
+    pub ask: Ask,
+    pub no_wait: bool,
+    pub since: Instant,
+    pub reply: oneshot::Sender<AskResponse>,
+}
+
+pub struct Asks {
+    waiting: VecDeque<Waiter>,
+    most_per_reply: usize,
+}
+
+impl Asks {
+    pub fn new(space: &Space) -> Self {
+        Self { waiting: VecDeque::new(), most_per_reply: most_per_reply(space) }
+    }
+
+    pub fn push(&mut self, mut waiter: Waiter) {
+        waiter.ask.count = waiter.ask.count.clamp(1, self.most_per_reply);
+        self.waiting.push_back(waiter);
+    }
+
+    /// How many points are waited for.
+    pub fn demand(&self) -> usize {
+        self.waiting.iter().map(|waiter| waiter.ask.count).sum()
+    }
+
+    /// Answers, oldest first, every Ask that need wait no longer.
+    pub fn serve(&mut self, study: &mut Study, now: Millis) -> Vec<(oneshot::Sender<AskResponse>, AskResponse)> {
+        let (mut answers, instant) = (Vec::new(), Instant::now());
+        for waiter in std::mem::take(&mut self.waiting) {
+            // Trials handed to a caller that has hung up would sit idle until they lapsed.
+            if waiter.reply.is_closed() {
+                continue;
+            }
+            let handouts = study.hand_out(&waiter.ask, now);
+            let status = match study.state() {
+                _ if !handouts.is_empty() => AskStatus::Assigned,
+                StudyState::Finished => AskStatus::Finished,
+                _ if waiter.no_wait && study.is_spent() => AskStatus::UsedUp,
+                // While trials run, a success may yet end the pause.
+                StudyState::Paused if waiter.no_wait || study.counts().running == 0 => AskStatus::Paused,
+                _ if instant - waiter.since >= LONGEST_WAIT => AskStatus::Wait,
+                _ => {
+                    self.waiting.push_back(waiter);
+                    continue;
+                }
+            };
+            answers.push((waiter.reply, response(study, status, &handouts)));
+        }
+        answers
+    }
+}
+
+fn response(study: &Study, status: AskStatus, handouts: &[Handout]) -> AskResponse {
+    let spec = study.spec();
+    let assignment = |&Handout { trial, attempt }: &Handout| Assignment {
+        trial_id: trial,
+        attempt_id: study.trial(trial).attempts[attempt].id.clone(),
+        params: params_to_wire(spec.space.named(&study.trial(trial).params)),
+        attempt_number: attempt as u32 + 1,
+    };
+    AskResponse {
+        status: status.into(),
+        assignments: handouts.iter().map(assignment).collect(),
+        reason: if handouts.is_empty() { study.reason() } else { String::new() },
+        lease_seconds: spec.lease.as_secs_f64(),
+        timeout_seconds: spec.timeout.map(|timeout| timeout.as_secs_f64()),
+        study_uid: study.record().uid.clone(),
+    }
+}
+
+/// How many assignments fit one message, whatever their values.
+fn most_per_reply(space: &Space) -> usize {
+    const FRAMING: usize = 32;
+    let longest_value = |domain: &Domain| match domain {
+        Domain::Choice { values, .. } => values.iter().map(|value| value.to_string().len()).max().unwrap_or(0),
+        _ => 0,
+    };
+    let bytes: usize = space.params.iter().map(|param| FRAMING + param.name.len() + longest_value(&param.domain)).sum();
+    (PAGE_BYTES / (2 * FRAMING + bytes)).max(1)
+}

@@ -1,0 +1,111 @@
+//! Runs a study's search on rayon, beside its task, so that a slow batch delays no other call.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+
+use krige_core::{Origin, Point, SearchOptions, Spec, Strategy, Trial, TrialId, TrialState};
+use krige_search::{Searcher, Status};
+use krige_study::Study;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tokio::sync::oneshot;
+
+type News = Vec<(TrialId, Point, Status)>;
+
+pub struct Batch {
+    pub points: Vec<(Point, Origin)>,
+    pub wanted: usize,
+}
+
+#[derive(Default)]
+pub struct Search {
+    /// The searcher while it is idle. Without one, the next batch builds it from all the trials.
+    idle: Option<Searcher>,
+    /// What the searcher was built from; `None` while there is no searcher.
+    spec: Option<Arc<Spec>>,
+    /// Changes that the searcher has not seen.
+    news: News,
+    running: Option<oneshot::Receiver<(Searcher, Batch)>>,
+    has_panicked: bool,
+    pub fallback: Option<String>,
+}
+
+/// One pool for each process: the threads of rayon's global one would be missing after a fork, as Python makes.
+fn threads() -> &'static ThreadPool {
+    static POOL: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
+    let mut pool = POOL.lock().expect("nothing panics under this lock");
+    pool.take_if(|(process, _)| *process != std::process::id());
+    let start = || Box::leak(Box::new(ThreadPoolBuilder::new().build().expect("threads can be started")));
+    pool.get_or_insert_with(|| (std::process::id(), start())).1
+}
+
+fn news<'a>(spec: &'a Spec, trials: &'a [Trial]) -> impl Iterator<Item = (TrialId, Point, Status)> + 'a {
+    trials.iter().map(|trial| {
+        let status = match trial.state {
+            TrialState::Queued | TrialState::Running => Status::Pending,
+            TrialState::Completed => spec.objectives[0].loss(&trial.metrics).map_or(Status::Failed, Status::Scored),
+            TrialState::Failed => Status::Failed,
+            // A value from part of the way cannot be compared with final ones.
+            TrialState::Stopped | TrialState::Lost => Status::Abandoned,
+        };
+        (trial.id, trial.params.clone(), status)
+    })
+}
+
+impl Search {
+    pub fn note(&mut self, changed: &[Trial]) {
+        if let Some(spec) = &self.spec {
+            self.news.extend(news(spec, changed));
+        }
+    }
+
+    /// Starts on `wanted` points, unless a batch is under way.
+    pub fn start(&mut self, study: &Study, wanted: usize) {
+        if wanted == 0 || self.running.is_some() {
+            return;
+        }
+        let (mut spec, seed) = (study.spec().clone(), study.record().seed);
+        let searcher = self.idle.take().filter(|_| self.spec.as_ref().is_some_and(|built| Arc::ptr_eq(built, &spec)));
+        if std::mem::take(&mut self.has_panicked) {
+            // This differs from the study's spec, so the next batch goes back to the model.
+            Arc::make_mut(&mut spec).search = SearchOptions { strategy: Strategy::Random, ..SearchOptions::default() };
+        }
+        let mut unseen = std::mem::take(&mut self.news);
+        if searcher.is_none() {
+            unseen = news(&spec, study.trials()).collect();
+        }
+        let (sender, receiver) = oneshot::channel();
+        (self.spec, self.running) = (Some(spec.clone()), Some(receiver));
+        let work = move || {
+            let mut searcher = searcher.unwrap_or_else(|| Searcher::new(&spec, seed));
+            unseen.iter().for_each(|(id, point, status)| searcher.observe(*id, point, *status));
+            let points =
+                searcher.propose(wanted).into_iter().map(|proposal| (proposal.point, proposal.origin)).collect();
+            let _ = sender.send((searcher, Batch { points, wanted }));
+        };
+        threads().spawn(|| drop(catch_unwind(AssertUnwindSafe(work))));
+    }
+
+    /// The batch under way, or `None` if search panicked. It never returns while there is none, and may be cancelled.
+    pub async fn finished(&mut self) -> Option<Batch> {
+        let Some(running) = &mut self.running else { return std::future::pending().await };
+        let result = running.await;
+        self.running = None;
+        let Ok((searcher, batch)) = result else {
+            self.has_panicked = true;
+            self.fall_back("search panicked, so random points stood in");
+            return None;
+        };
+        if let Some(reason) = searcher.fallback() {
+            self.fall_back(reason);
+        }
+        self.idle = Some(searcher);
+        Some(batch)
+    }
+
+    fn fall_back(&mut self, reason: &str) {
+        if self.fallback.as_deref() != Some(reason) {
+            tracing::warn!("{reason}");
+            self.fallback = Some(reason.to_owned());
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Turns each gRPC call into a command for a study's task.
+
+use std::sync::Arc;
+
+use krige_core::{self as core, Spec};
+use krige_proto::coordinator_service_server::CoordinatorService;
+use krige_proto::*;
+use krige_study::{Ask, Refusal};
+use tonic::{Request, Response, Status};
+
+use crate::registry::Registry;
+use crate::task::{Live, wall_clock};
+
+const LONGEST_LABEL: usize = 256;
+const STUDIES_PER_PAGE: usize = 200;
+
+pub struct Service(pub Arc<Registry>);
+
+type Answer<T> = Result<Response<T>, Status>;
+
+impl Service {
+    async fn apply<T: Send + 'static>(
+        &self,
+        study: &str,
+        command: impl FnOnce(&mut Live) -> Result<T, Refusal> + Send + 'static,
+    ) -> Answer<T> {
+        self.0.find(study)?.apply(command).await?.map(Response::new).map_err(|refusal| {
+            // The message travels in a header, which clients limit to a few kilobytes.
+            let message = format!("{:.1500}", refusal.to_string());
+            match refusal {
+                Refusal::Invalid(_) => Status::invalid_argument(message),
+                Refusal::NotFound(_) => Status::not_found(message),
+                Refusal::Conflict(_) => Status::already_exists(message),
+            }
+        })
+    }
+}
+
+fn describe(live: &Live) -> Option<Study> {
+    Some(Study { spec_json: live.study.spec().to_json().to_string(), summary: Some(live.summary().into()) })
+}
+
+fn label(text: String, field: &str) -> Result<String, Status> {
+    let too_long = || Status::invalid_argument(format!("`{field}` is longer than {LONGEST_LABEL} bytes"));
+    if text.len() <= LONGEST_LABEL { Ok(text) } else { Err(too_long()) }
+}
+
+fn reports(progress: Vec<Report>) -> Vec<core::Report> {
+    progress.into_iter().map(Into::into).collect()
+}
+
+fn read_spec(text: &str) -> Result<Spec, String> {
+    // Twice a file's limit, since the defaults are written out.
+    if text.len() > 2 * Spec::LARGEST_FILE {
+        return Err(format!("the spec is larger than {} bytes", 2 * Spec::LARGEST_FILE));
+    }
+    let document = serde_json::from_str(text).map_err(|error| format!("`spec_json` is not JSON: {error}"))?;
+    Spec::from_json(&document, "").map_err(|error| format!("{:.1500}", error.to_string()))
+}
+
+#[tonic::async_trait]
+impl CoordinatorService for Service {
+    async fn ask(&self, request: Request<AskRequest>) -> Answer<AskResponse> {
+        let AskRequest { study, count, request_id, worker, lease, no_wait } = request.into_inner();
+        let (request_id, worker) = (label(request_id, "request_id")?, label(worker, "worker")?);
+        let ask = Ask { request_id, worker, count: count as usize, leased: lease };
+        self.0.find(&study)?.ask(ask, no_wait).await.map(Response::new)
+    }
+
+    async fn tell(&self, request: Request<TellRequest>) -> Answer<TellResponse> {
+        let TellRequest { study, trial_id, attempt_id, outcome, progress } = request.into_inner();
+        let outcome = required(outcome, "outcome")?.try_into()?;
+        self.apply(&study, move |Live { study, .. }| {
+            let state = study.tell(trial_id, &attempt_id, outcome, reports(progress), wall_clock())?;
+            Ok(TellResponse {
+                trial_state: TrialState::from(state).into(),
+                study_state: StudyState::from(study.state()).into(),
+            })
+        })
+        .await
+    }
+
+    async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Answer<HeartbeatResponse> {
+        let HeartbeatRequest { study, beats } = request.into_inner();
+        self.apply(&study, |Live { study, .. }| {
+            let unwanted = |Beat { trial_id, attempt_id, progress }| {
+                (!study.heartbeat(trial_id, &attempt_id, reports(progress))).then_some(attempt_id)
+            };
+            let stop_attempt_ids = beats.into_iter().filter_map(unwanted).collect();
+            Ok(HeartbeatResponse { stop_attempt_ids, lease_seconds: study.spec().lease.as_secs_f64() })
+        })
+        .await
+    }
+
+    async fn create_study(&self, request: Request<CreateStudyRequest>) -> Answer<CreateStudyResponse> {
+        let spec = Arc::new(read_spec(&request.into_inner().spec_json).map_err(Status::invalid_argument)?);
+        let created = self.0.ensure(spec.clone()).await.map_err(|error| Status::unavailable(error.to_string()))?;
+        self.apply(&spec.name.clone(), move |live| {
+            live.study.reconcile(&spec)?;
+            Ok(CreateStudyResponse { study: describe(live), created })
+        })
+        .await
+    }
+
+    async fn get_study(&self, request: Request<GetStudyRequest>) -> Answer<GetStudyResponse> {
+        self.apply(&request.into_inner().study, |live| Ok(GetStudyResponse { study: describe(live) })).await
+    }
+
+    async fn list_studies(&self, request: Request<ListStudiesRequest>) -> Answer<ListStudiesResponse> {
+        let mut summaries = Vec::new();
+        for handle in self.0.after(&request.into_inner().after_name, STUDIES_PER_PAGE + 1) {
+            summaries.push(handle.apply(|live| Summary::from(live.summary())).await?);
+        }
+        let (studies, more) = page(&mut summaries.into_iter().peekable(), STUDIES_PER_PAGE);
+        Ok(Response::new(ListStudiesResponse { studies, more }))
+    }
+
+    async fn resume_study(&self, request: Request<ResumeStudyRequest>) -> Answer<ResumeStudyResponse> {
+        self.apply(&request.into_inner().study, |live| {
+            live.study.resume();
+            Ok(ResumeStudyResponse { study: describe(live) })
+        })
+        .await
+    }
+
+    async fn add_trials(&self, request: Request<AddTrialsRequest>) -> Answer<AddTrialsResponse> {
+        let AddTrialsRequest { study, request_id, results } = request.into_inner();
+        let request_id = label(request_id, "request_id")?;
+        let result = |EarlierResult { params, metrics }| Ok((params_from_wire(params)?, metrics));
+        let results = results.into_iter().map(result).collect::<Result<_, Status>>()?;
+        self.apply(&study, move |live| live.study.add(&request_id, results).map(|()| AddTrialsResponse {})).await
+    }
+
+    async fn list_trials(&self, request: Request<ListTrialsRequest>) -> Answer<ListTrialsResponse> {
+        let ListTrialsRequest { study, after_id, limit, states } = request.into_inner();
+        self.apply(&study, move |Live { study, .. }| {
+            let is_wanted =
+                |trial: &&core::Trial| states.is_empty() || states.contains(&TrialState::from(trial.state).into());
+            let wanted = study.trials().iter().skip(after_id as usize).filter(is_wanted);
+            let limit = if limit == 0 { usize::MAX } else { limit as usize };
+            let (trials, more) = page(&mut wanted.map(|trial| Trial::from(study.named(trial))).peekable(), limit);
+            Ok(ListTrialsResponse { trials, more })
+        })
+        .await
+    }
+}

@@ -1,0 +1,99 @@
+//! A study as a whole: what is stored of it beside its trials, and how it is going.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Millis, Params, Spec, Trial, TrialState};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StudyRecord {
+    /// Differs even between two studies that bore the same name.
+    pub uid: String,
+    pub spec: Arc<Spec>,
+    /// The spec's seed, or else one drawn when the study was created.
+    pub seed: u64,
+    pub created_at: Millis,
+    pub pause: Option<Pause>,
+    /// Search has no untried point left.
+    pub exhausted: bool,
+}
+
+/// What one commit writes.
+#[derive(Clone, Debug)]
+pub struct Changes {
+    pub record: StudyRecord,
+    pub record_changed: bool,
+    /// New and changed trials, whole.
+    pub trials: Vec<Trial>,
+}
+
+/// Why a study hands nothing out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pause {
+    /// Its first results all failed.
+    Failing,
+    /// Several trials in a row were lost.
+    Losing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StudyState {
+    Active,
+    Paused,
+    Finished,
+}
+
+/// How many of a study's own trials are in each state, and how many earlier results were added.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    pub queued: u32,
+    pub running: u32,
+    pub completed: u32,
+    pub stopped: u32,
+    pub failed: u32,
+    pub lost: u32,
+    pub added: u32,
+}
+
+impl Counts {
+    pub fn of(&mut self, state: TrialState) -> &mut u32 {
+        match state {
+            TrialState::Queued => &mut self.queued,
+            TrialState::Running => &mut self.running,
+            TrialState::Completed => &mut self.completed,
+            TrialState::Stopped => &mut self.stopped,
+            TrialState::Failed => &mut self.failed,
+            TrialState::Lost => &mut self.lost,
+        }
+    }
+
+    /// Trials that have a result.
+    pub fn done(&self) -> u32 {
+        self.completed + self.stopped + self.failed
+    }
+
+    /// Trials that hold a slot of the budget.
+    pub fn spent(&self) -> u32 {
+        self.done() + self.queued + self.running
+    }
+}
+
+/// How a study is going.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Summary {
+    pub name: String,
+    pub uid: String,
+    pub state: StudyState,
+    /// Why it is in that state, or why nothing runs.
+    pub reason: String,
+    pub budget: Option<u32>,
+    pub counts: Counts,
+    /// Points that workers are waiting for.
+    pub waiting: u32,
+    /// Why search last fell back from its model, if it has.
+    pub fallback: Option<String>,
+    pub best: Vec<Trial<Params>>,
+}

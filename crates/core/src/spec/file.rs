@@ -1,0 +1,75 @@
+//! Reads the text of a study file, in TOML, YAML or JSON.
+
+use std::marker::PhantomData;
+use std::path::Path;
+
+use serde::de::DeserializeSeed;
+use serde_json::Value;
+
+use super::Spec;
+use super::locate::FailAt;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{file}{}: {problem}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
+pub struct SpecFileError {
+    pub file: String,
+    pub line: Option<usize>,
+    pub problem: String,
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Toml,
+    Yaml,
+    Json,
+}
+
+/// A parser's complaint, and its line.
+type Fault = (String, Option<usize>);
+
+impl Format {
+    fn read<S: for<'de> DeserializeSeed<'de, Value = T>, T>(self, text: &str, seed: S) -> Result<T, Fault> {
+        match self {
+            Self::Toml => {
+                toml::Deserializer::parse(text).and_then(|parser| seed.deserialize(parser)).map_err(|error| {
+                    let line =
+                        error.span().map(|span| text.bytes().take(span.start).filter(|&b| b == b'\n').count() + 1);
+                    (error.message().to_owned(), line)
+                })
+            }
+            Self::Yaml => {
+                // YAML 1.2: `no` and `on` are words, which choices often are.
+                let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+                serde_saphyr::with_deserializer_from_str_with_options(text, options, |parser| seed.deserialize(parser))
+                    .map_err(|error| (error.to_string(), error.location().map(|at| at.line() as usize)))
+            }
+            Self::Json => {
+                let mut parser = serde_json::Deserializer::from_str(text);
+                let value = seed.deserialize(&mut parser).and_then(|value| parser.end().map(|()| value));
+                value.map_err(|error| (error.to_string(), Some(error.line())))
+            }
+        }
+    }
+}
+
+impl Spec {
+    /// The largest study file, in bytes.
+    pub const LARGEST_FILE: usize = 1 << 20;
+
+    /// Validates `text`, which was read from `path`. The extension gives the format, and the stem the default name.
+    pub fn from_file_text(path: &Path, text: &str) -> Result<Self, SpecFileError> {
+        let error = |(problem, line): Fault| SpecFileError { file: path.display().to_string(), line, problem };
+        let format = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("toml") => Format::Toml,
+            Some("yaml" | "yml") => Format::Yaml,
+            Some("json") => Format::Json,
+            _ => return Err(error(("a study file's name ends in .toml, .yaml or .json".into(), None))),
+        };
+        let text = text.trim_start_matches('\u{feff}');
+        let document = format.read(text, PhantomData::<Value>).map_err(error)?;
+        Self::from_json(&document, &path.file_stem().unwrap_or_default().to_string_lossy()).map_err(|fault| {
+            let line = (!fault.path.is_empty()).then(|| format.read(text, FailAt(&fault.path)).err()?.1).flatten();
+            error((fault.to_string(), line))
+        })
+    }
+}

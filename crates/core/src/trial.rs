@@ -1,0 +1,143 @@
+//! A trial: one point, every attempt at it, and its result. The serialised forms here are stored, so they only grow.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Point;
+
+/// Counts from 1 within a study, so that an unset id names no trial.
+pub type TrialId = u32;
+/// Random, so that a result cannot land on another point.
+pub type AttemptId = String;
+/// Milliseconds since the Unix epoch.
+pub type Millis = u64;
+pub type Metrics = BTreeMap<String, f64>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TrialState {
+    Queued,
+    Running,
+    Completed,
+    Stopped,
+    Failed,
+    Lost,
+}
+
+/// How a trial's point was chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// An earlier result that the user brought; it spends no budget.
+    Added,
+    Random,
+    Sobol,
+    Grid,
+    Ei,
+    Thompson,
+}
+
+/// What a worker says of its attempt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Outcome {
+    Completed {
+        metrics: Metrics,
+    },
+    /// Ended early, with the metrics reached by then.
+    Stopped {
+        metrics: Metrics,
+    },
+    Failed {
+        reason: String,
+        log_tail: String,
+    },
+    /// Given back untried, as on pre-emption.
+    Released,
+}
+
+/// One hand-out of a trial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub id: AttemptId,
+    pub worker: String,
+    /// The `Ask` that it answered, so that a repeat gets the same trials.
+    pub request_id: String,
+    /// Whether the worker owes heartbeats.
+    pub leased: bool,
+    pub started_at: Millis,
+    pub ended_at: Option<Millis>,
+    /// The worker fell silent. An outcome may still come.
+    pub lapsed: bool,
+    pub outcome: Option<Outcome>,
+}
+
+impl Attempt {
+    pub fn is_live(&self) -> bool {
+        self.ended_at.is_none()
+    }
+}
+
+/// Metrics at one step of a running trial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub step: f64,
+    pub metrics: Metrics,
+}
+
+/// `P` is a compact [`Point`] inside the coordinator, and named [`crate::Params`] everywhere else.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial<P = Point> {
+    pub id: TrialId,
+    pub state: TrialState,
+    pub params: P,
+    pub metrics: Metrics,
+    pub origin: Origin,
+    pub attempts: Vec<Attempt>,
+    pub progress: Vec<Report>,
+    /// The request that brought an added trial, so that a repeat adds nothing.
+    #[serde(skip)]
+    pub added_by: Option<String>,
+}
+
+impl<P> Trial<P> {
+    pub fn queued(id: TrialId, params: P, origin: Origin) -> Self {
+        let (state, metrics) = (TrialState::Queued, Metrics::new());
+        Self { id, state, params, metrics, origin, attempts: Vec::new(), progress: Vec::new(), added_by: None }
+    }
+
+    /// The same trial with its point in another form.
+    pub fn with_params<Q>(&self, params: Q) -> Trial<Q> {
+        Trial {
+            id: self.id,
+            state: self.state,
+            params,
+            metrics: self.metrics.clone(),
+            origin: self.origin,
+            attempts: self.attempts.clone(),
+            progress: self.progress.clone(),
+            added_by: self.added_by.clone(),
+        }
+    }
+
+    /// The reason and log tail of the latest failed attempt.
+    pub fn failure(&self) -> Option<(&str, &str)> {
+        self.attempts.iter().rev().find_map(|attempt| match &attempt.outcome {
+            Some(Outcome::Failed { reason, log_tail }) => Some((reason.as_str(), log_tail.as_str())),
+            _ => None,
+        })
+    }
+}
+
+/// Gives an enum the same names in messages as in JSON.
+macro_rules! display_as_serialised {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.serialize(formatter)
+            }
+        }
+    )*};
+}
+display_as_serialised!(TrialState, Origin, crate::StudyState);

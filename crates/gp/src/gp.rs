@@ -1,0 +1,172 @@
+//! The posterior of a Gaussian process, which grows a few points at a time.
+
+use faer::{Mat, MatRef};
+
+use crate::algebra::{Full, Lower, Upper, dot, inverse_factor, product, whiten};
+use crate::inputs::{By, Covariance, Inputs, Weighted};
+use crate::{Hyper, Singular};
+
+/// A GP with a constant mean.
+///
+/// It keeps W = L⁻¹ rather than the Cholesky factor L, so that a prediction is a matrix product and not a solve.
+#[derive(Clone)]
+pub struct Gp {
+    pub(crate) inputs: Inputs,
+    /// W, in the top left corner of a matrix with room to grow.
+    whitener: Mat<f64>,
+    mean: f64,
+    /// W·(y − mean): how many standard deviations each value lies from what the earlier points predicted.
+    pub(crate) surprises: Vec<f64>,
+}
+
+/// Of the function itself, without noise.
+#[derive(Clone, Copy, Debug)]
+pub struct Prediction {
+    pub mean: f64,
+    pub variance: f64,
+}
+
+/// A function of a [`Prediction`], with its derivatives.
+#[derive(Clone, Copy, Debug)]
+pub struct Sensitivity {
+    pub value: f64,
+    pub by_mean: f64,
+    pub by_variance: f64,
+}
+
+impl Gp {
+    /// The prior, with mean 0.
+    pub fn new(hyper: Hyper) -> Self {
+        Self { inputs: Inputs::new(hyper), whitener: Mat::new(), mean: 0.0, surprises: Vec::new() }
+    }
+
+    pub fn hyper(&self) -> &Hyper {
+        &self.inputs.hyper
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    pub fn len(&self) -> usize {
+        self.inputs.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(crate) fn whitener(&self) -> MatRef<'_, f64> {
+        self.whitener.submatrix(0, 0, self.len(), self.len())
+    }
+
+    /// Adds points at O(n²) each. Until [`Self::set_targets`], each is believed to equal its predicted mean.
+    pub fn extend(&mut self, points: MatRef<f64>) -> Result<(), Singular> {
+        self.assume(points, |predicted| predicted.mean).map(drop)
+    }
+
+    /// Adds points with the values that `choose` gives them, and returns those. It sees each point's prediction,
+    /// noise included, given all points before it.
+    pub fn assume(
+        &mut self,
+        points: MatRef<f64>,
+        mut choose: impl FnMut(Prediction) -> f64,
+    ) -> Result<Vec<f64>, Singular> {
+        let (old, new) = (self.len(), points.ncols());
+        self.inputs.push(points);
+        let covariance = self.inputs.covariance(points, false, |j| old + j + 1);
+        let (cross, own) = covariance.values().split_at_row(old);
+        let whitener = self.whitener.submatrix(0, 0, old, old);
+        let white = product(Full, 1.0, (whitener, Lower), (cross, Full));
+        let rest = product(Lower, -1.0, (white.transpose(), Full), (white.as_ref(), Full)) + own.transpose();
+        let corner = inverse_factor(rest.as_ref(), self.hyper().noise, self.hyper().variance())
+            .inspect_err(|_| self.inputs.truncate(old))?;
+        let weights = product(Full, 1.0, (white.transpose(), Full), (whitener, Lower));
+        let side = product(Full, -1.0, (corner.as_ref(), Lower), (weights.as_ref(), Full));
+        if self.whitener.nrows() < old + new {
+            let room = (old + new) * 5 / 4 + 8;
+            self.whitener.resize_with(room, room, |_, _| 0.0);
+        }
+        self.whitener.submatrix_mut(old, 0, new, old).copy_from(&side);
+        self.whitener.submatrix_mut(old, old, new, new).copy_from(&corner);
+
+        // Row j of the corner turns the new points' residuals into the surprise of point j.
+        let (mut values, mut residuals) = (Vec::with_capacity(new), Vec::with_capacity(new));
+        for j in 0..new {
+            let before = self.mean + dot(white.col_as_slice(j), &self.surprises[..old]);
+            let precision = corner[(j, j)];
+            let shift: f64 = residuals.iter().zip(corner.row(j).iter()).map(|(r, w): (&f64, _)| r * w).sum();
+            let mean = before - shift / precision;
+            let value = choose(Prediction { mean, variance: precision.powi(-2) });
+            self.surprises.push((value - mean) * precision);
+            residuals.push(value - before);
+            values.push(value);
+        }
+        Ok(values)
+    }
+
+    /// Forgets all but the first `len` points.
+    pub fn truncate(&mut self, len: usize) {
+        self.inputs.truncate(len);
+        self.surprises.truncate(len);
+    }
+
+    /// Gives every point its value, at O(n²), and takes the likeliest constant mean.
+    pub fn set_targets(&mut self, targets: &[f64]) {
+        let (mean, white) = whiten(self.whitener(), targets);
+        (self.mean, self.surprises) = (mean, white.col_as_slice(0).to_vec());
+    }
+
+    /// The posterior mean at each of the GP's own points, given the `targets` that it was given.
+    pub fn denoise(&self, targets: &[f64]) -> Vec<f64> {
+        let surprises = MatRef::from_column_major_slice(&self.surprises, self.len(), 1);
+        let weights = product(Full, 1.0, (self.whitener().transpose(), Upper), (surprises, Full));
+        targets
+            .iter()
+            .zip(weights.col_as_slice(0))
+            .map(|(target, weight)| target - self.hyper().noise * weight)
+            .collect()
+    }
+
+    fn whitened(&self, points: MatRef<f64>, with_slopes: bool) -> (Covariance, Mat<f64>) {
+        let covariance = self.inputs.covariance(points, with_slopes, |_| self.len());
+        let white = product(Full, 1.0, (self.whitener(), Lower), (covariance.values(), Full));
+        (covariance, white)
+    }
+
+    fn prediction(&self, white: &[f64]) -> Prediction {
+        let prior = self.hyper().variance();
+        // Rounding can take the difference below zero.
+        let variance = (prior - dot(white, white)).max(1e-14 * prior);
+        Prediction { mean: self.mean + dot(white, &self.surprises), variance }
+    }
+
+    pub fn predict(&self, points: MatRef<f64>) -> Vec<Prediction> {
+        let (_, white) = self.whitened(points, false);
+        (0..points.ncols()).map(|j| self.prediction(white.col_as_slice(j))).collect()
+    }
+
+    /// `score` of the prediction at each point, and its gradients by the points.
+    pub fn differentiate(
+        &self,
+        points: MatRef<f64>,
+        score: impl Fn(Prediction) -> Sensitivity,
+    ) -> (Vec<f64>, Mat<f64>) {
+        let (covariance, mut white) = self.whitened(points, true);
+        let mut values = Vec::with_capacity(points.ncols());
+        for j in 0..points.ncols() {
+            let Sensitivity { value, by_mean, by_variance } = score(self.prediction(white.col_as_slice(j)));
+            values.push(value);
+            for (v, surprise) in white.col_as_slice_mut(j).iter_mut().zip(&self.surprises) {
+                *v = by_mean * surprise - 2.0 * by_variance * *v;
+            }
+        }
+        let weights = product(Full, 1.0, (self.whitener().transpose(), Upper), (white.as_ref(), Full));
+        let mut gradients = Mat::zeros(points.nrows(), points.ncols());
+        for (column, query) in points.col_iter().enumerate() {
+            let sum = Weighted { query, covariance: &covariance, column, weights: weights.col_as_slice(column) };
+            self.inputs.add_gradient(sum, By::Query, gradients.col_as_slice_mut(column));
+        }
+        (values, gradients)
+    }
+}

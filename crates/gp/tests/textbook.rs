@@ -1,0 +1,226 @@
+//! Checks the GP against answers worked out another way: scalar formulas, an LU solve, and finite differences.
+
+use faer::linalg::solvers::DenseSolveCore;
+use faer::{ColRef, Mat};
+use krige_gp::{Axis, Gp, Hyper, Likelihood, LogNormal, Paths, Prior, Sensitivity, Shape, fit};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
+
+fn rng(seed: u64) -> ChaCha8Rng {
+    ChaCha8Rng::seed_from_u64(seed)
+}
+
+fn hypers() -> Vec<Hyper> {
+    let base = Hyper {
+        shape: Shape::Matern52,
+        axes: [Axis::Ordered, Axis::Unordered(4), Axis::Ordered].into(),
+        lengthscales: vec![0.3, 1.4, 0.8],
+        joint: 1.7,
+        additive: 0.0,
+        sharpness: 3.0,
+        noise: 0.01,
+    };
+    vec![Hyper { additive: 0.9, ..base.clone() }, Hyper { shape: Shape::SquaredExponential, ..base.clone() }, base]
+}
+
+fn points(count: usize, seed: u64) -> Mat<f64> {
+    let mut rng = rng(seed);
+    Mat::from_fn(3, count, |axis, _| if axis == 1 { rng.random_range(0..4) as f64 } else { rng.random() })
+}
+
+fn targets(points: &Mat<f64>) -> Vec<f64> {
+    points.col_iter().map(|x| 3.0 + (5.0 * x[0]).sin() + 0.3 * x[1] * x[2]).collect()
+}
+
+fn kernel(hyper: &Hyper, a: ColRef<f64>, b: ColRef<f64>) -> f64 {
+    let gap = |i: usize| if hyper.axes[i] == Axis::Ordered { a[i] - b[i] } else { f64::from(a[i] != b[i]) };
+    let squares: Vec<f64> = (0..a.nrows()).map(|i| (gap(i) / hyper.lengthscales[i]).powi(2)).collect();
+    let r = squares.iter().sum::<f64>().sqrt();
+    let joint = match hyper.shape {
+        Shape::Matern52 => (1.0 + 5f64.sqrt() * r + 5.0 * r * r / 3.0) * (-(5f64.sqrt()) * r).exp(),
+        Shape::SquaredExponential => (-r * r / 2.0).exp(),
+    };
+    let alone: f64 = squares.iter().map(|square| 1.0 / (1.0 + hyper.sharpness * square)).sum();
+    hyper.joint * joint + hyper.additive * alone / squares.len() as f64
+}
+
+fn gram(hyper: &Hyper, a: &Mat<f64>, b: &Mat<f64>) -> Mat<f64> {
+    Mat::from_fn(a.ncols(), b.ncols(), |i, j| kernel(hyper, a.col(i), b.col(j)))
+}
+
+struct Dense {
+    means: Vec<f64>,
+    covariance: Mat<f64>,
+    loss: f64,
+}
+
+fn dense(hyper: &Hyper, x: &Mat<f64>, y: &[f64], mean: Option<f64>, queries: &Mat<f64>) -> Dense {
+    let n = y.len();
+    let k = gram(hyper, x, x) + Mat::<f64>::identity(n, n) * hyper.noise;
+    let inverse = k.partial_piv_lu().inverse();
+    let mean = mean.unwrap_or_else(|| (&inverse * ColRef::from_slice(y)).sum() / inverse.sum());
+    let residual = faer::Col::from_fn(n, |i| y[i] - mean);
+    let (alpha, cross) = (&inverse * &residual, gram(hyper, queries, x));
+    Dense {
+        means: (&cross * &alpha).iter().map(|m| m + mean).collect(),
+        covariance: gram(hyper, queries, queries) - &cross * &inverse * cross.transpose(),
+        loss: 0.5 * (residual.transpose() * &alpha + k.determinant().ln() + n as f64 * std::f64::consts::TAU.ln()),
+    }
+}
+
+fn trained(hyper: &Hyper, x: &Mat<f64>) -> Gp {
+    let mut gp = Gp::new(hyper.clone());
+    gp.extend(x.as_ref()).unwrap();
+    gp.set_targets(&targets(x));
+    gp
+}
+
+#[track_caller]
+fn assert_close(found: f64, expected: f64, tolerance: f64) {
+    assert!((found - expected).abs() <= tolerance * expected.abs().max(1.0), "{found} is not {expected}");
+}
+
+#[track_caller]
+fn assert_predicts(gp: &Gp, queries: &Mat<f64>, expected: &Dense) {
+    for (i, found) in gp.predict(queries.as_ref()).iter().enumerate() {
+        assert_close(found.mean, expected.means[i], 1e-9);
+        assert_close(found.variance, expected.covariance[(i, i)], 1e-9);
+    }
+}
+
+fn nudged(points: &Mat<f64>, axis: usize, by: f64) -> Mat<f64> {
+    Mat::from_fn(3, points.ncols(), |i, j| points[(i, j)] + if i == axis { by } else { 0.0 })
+}
+
+#[test]
+fn a_gp_grown_in_pieces_matches_a_dense_solve() {
+    let (x, queries) = (points(45, 1), points(9, 2));
+    for hyper in hypers() {
+        let mut gp = Gp::new(hyper.clone());
+        for (start, count) in [(0, 1), (1, 20), (21, 1), (22, 23)] {
+            gp.extend(queries.as_ref()).unwrap();
+            gp.truncate(start);
+            gp.extend(x.subcols(start, count)).unwrap();
+        }
+        gp.set_targets(&targets(&x));
+        assert_predicts(&gp, &queries, &dense(&hyper, &x, &targets(&x), None, &queries));
+        let own = dense(&hyper, &x, &targets(&x), None, &x).means;
+        gp.denoise(&targets(&x)).iter().zip(own).for_each(|(found, expected)| assert_close(*found, expected, 1e-9));
+    }
+}
+
+#[test]
+fn assumed_values_act_as_observations() {
+    let (all, queries) = (points(30, 3), points(9, 4));
+    let x = all.subcols(0, 25).to_owned();
+    for hyper in hypers() {
+        let mut gp = trained(&hyper, &x);
+        let (mut y, mean) = (targets(&x), gp.mean());
+        gp.assume(all.subcols(25, 5), |predicted| {
+            let known = all.subcols(0, y.len()).to_owned();
+            let expected = dense(&hyper, &known, &y, Some(mean), &all.subcols(y.len(), 1).to_owned());
+            assert_close(predicted.mean, expected.means[0], 1e-9);
+            assert_close(predicted.variance, expected.covariance[(0, 0)] + hyper.noise, 1e-9);
+            y.push(1.5);
+            1.5
+        })
+        .unwrap();
+        assert_predicts(&gp, &queries, &dense(&hyper, &all, &y, Some(mean), &queries));
+    }
+}
+
+#[test]
+fn the_likelihood_and_its_gradient_match_a_dense_solve() {
+    let x = points(37, 5);
+    let y = targets(&x);
+    for hyper in hypers() {
+        let found = Likelihood::of(&hyper, x.as_ref(), &y).unwrap();
+        assert_close(found.loss, dense(&hyper, &x, &y, None, &x).loss, 1e-9);
+        for (index, slope) in found.gradient.iter().enumerate() {
+            let loss_at = |step: f64| {
+                let mut moved = hyper.clone();
+                let values =
+                    moved.lengthscales.iter_mut().chain([&mut moved.joint, &mut moved.additive, &mut moved.noise]);
+                *values.into_iter().nth(index).unwrap() *= step.exp();
+                dense(&moved, &x, &y, None, &x).loss
+            };
+            assert_close(*slope, (loss_at(1e-5) - loss_at(-1e-5)) / 2e-5, 1e-5);
+        }
+    }
+}
+
+#[test]
+fn gradients_by_the_point_match_finite_differences() {
+    let (x, queries) = (points(40, 6), points(5, 7));
+    for hyper in hypers() {
+        let gp = trained(&hyper, &x);
+        let paths = Paths::draw(&gp, x.as_ref(), 3, 64, &mut rng(8));
+        let which = [2, 0, 1, 1, 2];
+        let score = |at: &Mat<f64>| gp.predict(at.as_ref()).iter().map(|p| p.mean * p.variance).collect::<Vec<_>>();
+        let path = |at: &Mat<f64>| (0..5).map(|j| paths.values(at.as_ref())[(j, which[j])]).collect::<Vec<_>>();
+        let sensitivity = |p: krige_gp::Prediction| Sensitivity {
+            value: p.mean * p.variance,
+            by_mean: p.variance,
+            by_variance: p.mean,
+        };
+        let check = |function: &dyn Fn(&Mat<f64>) -> Vec<f64>, (values, gradients): (Vec<f64>, Mat<f64>)| {
+            for j in 0..5 {
+                assert_close(values[j], function(&queries)[j], 1e-10);
+                assert_eq!(gradients[(1, j)], 0.0);
+                for axis in [0, 2] {
+                    let rise = function(&nudged(&queries, axis, 1e-6))[j] - function(&nudged(&queries, axis, -1e-6))[j];
+                    assert_close(gradients[(axis, j)], rise / 2e-6, 1e-5);
+                }
+            }
+        };
+        check(&score, gp.differentiate(queries.as_ref(), sensitivity));
+        check(&path, paths.differentiate(&which, queries.as_ref()));
+    }
+}
+
+#[test]
+fn sample_paths_have_the_posterior_mean_and_covariance() {
+    let (x, queries, mut rng) = (points(12, 9), points(6, 10), rng(11));
+    for hyper in hypers() {
+        let hyper = Hyper { noise: 0.2, ..hyper };
+        let (gp, expected) = (trained(&hyper, &x), dense(&hyper, &x, &targets(&x), None, &queries));
+        let (rounds, each) = (400, 50);
+        let (mut sums, mut products) = (vec![0.0; 6], Mat::<f64>::zeros(6, 6));
+        for _ in 0..rounds {
+            let values = Paths::draw(&gp, x.as_ref(), each, 128, &mut rng).values(queries.as_ref());
+            let centred = Mat::from_fn(6, each, |i, j| values[(i, j)] - expected.means[i]);
+            sums.iter_mut().zip(centred.row_iter()).for_each(|(sum, row)| *sum += row.sum());
+            products += &centred * centred.transpose();
+        }
+        let draws = (rounds * each) as f64;
+        for i in 0..6 {
+            assert_close(sums[i] / draws, 0.0, 0.03);
+            (0..6).for_each(|j| assert_close(products[(i, j)] / draws, expected.covariance[(i, j)], 0.04));
+        }
+    }
+}
+
+#[test]
+fn fitting_recovers_the_hyperparameters_behind_the_data() {
+    let truth = Hyper { lengthscales: vec![0.15, 30.0, 0.6], ..hypers().pop().unwrap() };
+    let (x, mut rng) = (points(300, 12), rng(13));
+    let covariance = gram(&truth, &x, &x) + Mat::<f64>::identity(300, 300) * truth.noise;
+    let white = faer::Col::<f64>::from_fn(300, |_| rng.sample(StandardNormal));
+    let y: Vec<f64> = (covariance.llt(faer::Side::Lower).unwrap().L() * white).iter().copied().collect();
+    let flat = LogNormal { median: 1.0, spread: f64::INFINITY, low: 1e-6, high: 100.0 };
+    let prior = Prior { lengthscale: flat, joint: flat, additive: flat, noise: flat };
+    let start = Hyper { lengthscales: vec![1.0; 3], joint: 1.0, noise: 0.3, ..truth.clone() };
+    let found = fit(&start, &prior, x.as_ref(), &y, 100).unwrap();
+    let within = |found: f64, truth: f64| (0.67..1.5).contains(&(found / truth));
+    assert!(within(found.lengthscales[0], 0.15) && within(found.lengthscales[2], 0.6), "{found:?}");
+    assert!(found.lengthscales[1] > 10.0 && within(found.noise, 0.01) && found.additive == 0.0, "{found:?}");
+}
+
+#[test]
+fn repeated_points_without_noise_are_survived() {
+    let hyper = Hyper { noise: 0.0, ..hypers().pop().unwrap() };
+    let x = Mat::from_fn(3, 200, |axis, j| if axis == 1 { 2.0 } else { 0.5 + 1e-13 * j as f64 });
+    let gp = trained(&hyper, &x);
+    assert_close(gp.predict(x.subcols(0, 1))[0].mean, targets(&x)[0], 1e-6);
+}

@@ -1,0 +1,154 @@
+//! The command line's grammar and help.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use humantime::parse_duration;
+
+/// Finds the best settings of an expensive program, on as many machines as you have.
+#[derive(Parser)]
+#[command(name = "krige", bin_name = "krige", version)]
+#[command(after_help = "Example:\n  krige run study.toml -j 8 -- python train.py --lr {lr} --layers {layers}")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Holds the store, trial logs and connection.json [default: $KRIGE_DIR, or .krige]
+    #[arg(long, global = true, display_order = 100)]
+    pub dir: Option<PathBuf>,
+    /// A coordinator's connection.json; or set KRIGE_ADDRESS, KRIGE_TOKEN and KRIGE_CA
+    #[arg(long, global = true, value_name = "FILE", display_order = 101)]
+    pub connect: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Create or resume a study, and run its trials on this machine
+    Run {
+        /// The study file: TOML, YAML or JSON
+        file: PathBuf,
+        #[command(flatten)]
+        work: Work,
+        #[command(flatten)]
+        network: Network,
+    },
+    /// Be the coordinator of a directory, for workers anywhere
+    Serve(Network),
+    /// Create a study from its file, or apply a changed budget, timeout or lease
+    Create {
+        /// The study file: TOML, YAML or JSON
+        file: PathBuf,
+    },
+    /// Run a study's trials for a coordinator
+    Work {
+        name: String,
+        #[command(flatten)]
+        work: Work,
+    },
+    /// List the studies
+    List {
+        /// Print a JSON line for each study
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show how a study is going, and why anything waits
+    Status(Look),
+    /// Show the best trial
+    Best(Look),
+    /// Take points to evaluate yourself, as JSON lines
+    Ask {
+        name: String,
+        /// How many points
+        #[arg(short = 'n', long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=1_000_000))]
+        count: u32,
+    },
+    /// Report the result of a point taken with `ask`
+    Tell(Tell),
+    /// Write every trial to stdout
+    Export {
+        name: String,
+        #[arg(long, value_enum, default_value_t = Format::Jsonl, ignore_case = true)]
+        format: Format,
+    },
+    /// Print what a trial printed
+    Logs {
+        name: String,
+        id: u32,
+        /// Which attempt, from 1 [default: the latest]
+        #[arg(long, value_name = "N")]
+        attempt: Option<u32>,
+    },
+    /// Go on with a study that paused itself
+    Resume { name: String },
+}
+
+#[derive(Args)]
+pub struct Look {
+    pub name: String,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Tell {
+    pub name: String,
+    pub id: u32,
+    /// Results, such as loss=0.31; a lone number is the objective's
+    #[arg(value_name = "METRIC=VALUE", allow_negative_numbers = true, required_unless_present_any = ["fail", "release"])]
+    pub metrics: Vec<String>,
+    /// The trial failed; search will avoid its neighbourhood
+    #[arg(long, value_name = "REASON", num_args = 0..=1, default_missing_value = "reported as failed", conflicts_with = "metrics")]
+    pub fail: Option<String>,
+    /// Give the trial back untried, for someone else to run
+    #[arg(long, conflicts_with_all = ["metrics", "fail"])]
+    pub release: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Jsonl,
+    Csv,
+}
+
+#[derive(Args)]
+pub struct Network {
+    /// Where to listen; off loopback, TLS is on [default: a free port on loopback]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub listen: Option<String>,
+    /// The name by which workers reach this machine [default: its host name]
+    #[arg(long, value_name = "HOST[:PORT]", requires = "listen")]
+    pub advertise: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Work {
+    /// How many trials to run at once
+    #[arg(short, long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=4096))]
+    pub jobs: u16,
+    /// Also keep the printed value NAME; with a regex, take NAME from its first group
+    #[arg(long, value_name = "NAME[=REGEX]")]
+    pub metric: Vec<String>,
+    /// Fill this file's placeholders into a copy in each trial's directory
+    #[arg(long, value_name = "FILE")]
+    pub template: Vec<PathBuf>,
+    /// Give each trial this many of the devices in CUDA_VISIBLE_DEVICES
+    #[arg(long, value_name = "N")]
+    pub gpus_per_trial: Option<usize>,
+    /// Take no more than this many trials
+    #[arg(long, value_name = "N")]
+    pub max_trials: Option<u32>,
+    /// Take no new trial after this long, such as 4h
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub max_time: Option<Duration>,
+    /// Leave after this long with nothing to run
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub max_idle: Option<Duration>,
+    /// How long a trial has between a signal to stop and being killed
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, default_value = "10s")]
+    pub grace: Duration,
+    /// The program for each trial. Placeholders: {PARAM}, {args}, {flags}, {overrides}, {json}, {trial_id},
+    /// {trial_dir}, {result}, {port}
+    #[arg(last = true, required = true)]
+    pub command: Vec<String>,
+}

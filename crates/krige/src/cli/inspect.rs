@@ -1,0 +1,170 @@
+//! `list`, `status`, `best` and `logs`
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use comfy_table::{Table, presets};
+use krige_client::{Client, Kind, Result, Study, StudyFolder, display_value};
+use krige_core::{Counts, Outcome, Params, Summary, Trial, TrialState};
+use serde_json::json;
+
+use super::args::Look;
+use super::console::{output_error, print};
+use super::export::json_line;
+
+const MOST_RUNNING_SHOWN: u32 = 20;
+
+fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}
+
+/// Six significant digits, for a glance.
+fn rounded(value: f64) -> String {
+    json!(format!("{value:.5e}").parse().unwrap_or(value)).to_string()
+}
+
+pub fn params_line(params: &Params) -> String {
+    let short = |value: &serde_json::Value| {
+        value.as_f64().filter(|_| value.is_f64()).map_or_else(|| display_value(value), rounded)
+    };
+    params.iter().map(|(name, value)| format!("{name}={}", short(value))).collect::<Vec<_>>().join(" ")
+}
+
+pub fn best_value(Study { spec, summary }: &Study) -> String {
+    let name = &spec.objectives[0].name;
+    summary
+        .best
+        .first()
+        .and_then(|trial| trial.metrics.get(name))
+        .map_or("-".into(), |&value| format!("{name}={}", rounded(value)))
+}
+
+fn done(summary: &Summary) -> String {
+    format!("{}{}", summary.counts.done(), summary.budget.map(|budget| format!("/{budget}")).unwrap_or_default())
+}
+
+pub fn print_trial(trial: &Trial<Params>) -> Result<()> {
+    let metrics: Vec<String> = trial.metrics.iter().map(|(name, value)| format!("{name}={}", json!(value))).collect();
+    print(format!("best trial {}: {}", trial.id, metrics.join(" ")))?;
+    trial.params.iter().try_for_each(|(name, value)| print(format!("  {name} = {value}")))
+}
+
+pub async fn list(client: &Client, as_json: bool) -> Result<()> {
+    let summaries = match client.studies().await {
+        Err(error) if error.kind == Kind::Missing => Vec::new(),
+        summaries => summaries?,
+    };
+    if as_json {
+        return summaries.iter().try_for_each(|summary| print(json!(summary)));
+    }
+    let mut rows = vec![["NAME", "STATE", "DONE", "RUNNING", "FAILED", "BEST"].map(String::from)];
+    for summary in summaries {
+        let (Counts { running, failed, .. }, best) = (summary.counts, best_value(&client.study(&summary.name).await?));
+        rows.push([
+            summary.name.clone(),
+            summary.state.to_string(),
+            done(&summary),
+            running.to_string(),
+            failed.to_string(),
+            best,
+        ]);
+    }
+    print(table(rows))
+}
+
+pub async fn status(client: &Client, Look { name, json: as_json }: &Look) -> Result<()> {
+    let study = client.study(name).await?;
+    let (running, more) = client.page(&study.spec, 0, MOST_RUNNING_SHOWN, &[TrialState::Running]).await?;
+    let summary = &study.summary;
+    if *as_json {
+        let mut document = json!(summary);
+        (document["running"], document["spec"]) = (json!(running), study.spec.to_json());
+        return print(document);
+    }
+    let Counts { queued, running: running_count, completed, stopped, failed, lost, added } = summary.counts;
+    let counts = [
+        (completed, "completed"),
+        (stopped, "stopped"),
+        (failed, "failed"),
+        (running_count, "running"),
+        (queued, "queued"),
+        (lost, "lost"),
+        (added, "added"),
+    ];
+    let counts: Vec<String> =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!("{count} {state}")).collect();
+    let best = summary.best.first().map(|trial| format!("{} (trial {})", best_value(&study), trial.id));
+    let rows = [
+        ("study", summary.name.clone()),
+        ("state", summary.state.to_string()),
+        ("why", summary.reason.clone()),
+        ("done", done(summary)),
+        ("trials", counts.join(", ")),
+        ("best", best.unwrap_or_default()),
+        (
+            "waiting",
+            if summary.waiting > 0 {
+                format!("workers have asked for {} more", summary.waiting)
+            } else {
+                String::new()
+            },
+        ),
+        ("search", summary.fallback.clone().unwrap_or_default()),
+    ];
+    print(table(rows.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| [label.into(), text])))?;
+    if running.is_empty() {
+        return Ok(());
+    }
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let row = |trial: &Trial<Params>| {
+        let attempt = trial.attempts.last()?;
+        let age = humantime::format_duration(Duration::from_secs(now.saturating_sub(attempt.started_at / 1000)));
+        Some([
+            trial.id.to_string(),
+            age.to_string(),
+            format!("{:?}", attempt.worker),
+            if attempt.leased { "yes" } else { "no" }.into(),
+        ])
+    };
+    let header = ["RUNNING", "FOR", "WORKER", "LEASE"].map(String::from);
+    print(format!(
+        "\n{}{}",
+        table(std::iter::once(header).chain(running.iter().filter_map(row))),
+        if more { "\n..." } else { "" }
+    ))
+}
+
+pub async fn best(client: &Client, Look { name, json: as_json }: &Look) -> Result<()> {
+    let best = client.study(name).await?.summary.best;
+    if best.is_empty() {
+        return Err(Kind::Other.because(format!("no trial of `{name}` has completed yet")));
+    }
+    best.iter().try_for_each(|trial| if *as_json { print(json_line(trial)) } else { print_trial(trial) })
+}
+
+pub async fn logs(client: &Client, dir: &Path, name: &str, id: u32, number: Option<u32>) -> Result<()> {
+    let study = client.study(name).await?;
+    let trial = client.trial(&study.spec, id).await?;
+    let number = number.unwrap_or(trial.attempts.len() as u32);
+    let attempt = number.checked_sub(1).and_then(|index| trial.attempts.get(index as usize));
+    let attempt = attempt
+        .ok_or_else(|| Kind::Missing.because(format!("trial {id} has had {} attempts", trial.attempts.len())))?;
+    let path = StudyFolder::new(dir, &study.summary.uid)?.log(id, number);
+    match (std::fs::File::open(&path), &attempt.outcome) {
+        (Ok(mut log), _) => drop(std::io::copy(&mut log, &mut std::io::stdout()).map_err(output_error)?),
+        // The log is on the worker's disk, but the coordinator has its end.
+        (Err(_), Some(Outcome::Failed { log_tail, .. })) => print(log_tail)?,
+        (Err(error), _) => {
+            return Err(Kind::Other.at(&path)(format!("{error}; the trial went to {:?}", attempt.worker)));
+        }
+    }
+    if let Some(Outcome::Failed { reason, .. }) = &attempt.outcome {
+        tracing::info!("trial {id} failed: {reason}");
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! Shows how a study is going while a worker runs: a bar on a terminal, and an occasional line in a log.
+
+use std::time::Duration;
+
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use krige_client::{Client, Study};
+use krige_core::{Counts, TrialId};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::console::BARS;
+use super::inspect::{best_value, params_line};
+
+const BAR_INTERVAL: Duration = Duration::from_millis(200);
+/// A log's lines start this close together, and thin out to the longest interval.
+const LOG_INTERVALS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
+
+struct Display {
+    bar: ProgressBar,
+    began: Instant,
+    done_at_start: u32,
+    shown: (Counts, Option<TrialId>),
+}
+
+/// Shows the study's progress until `work` ends.
+pub async fn show<T>(client: &Client, study: Study, work: impl Future<Output = T>) -> T {
+    let template = if study.spec.budget.is_some() { "{bar:20} {wide_msg}" } else { "{spinner} {wide_msg}" };
+    let bar = BARS.add(ProgressBar::no_length().with_style(ProgressStyle::with_template(template).expect("valid")));
+    let shown = (study.summary.counts, study.summary.best.first().map(|trial| trial.id));
+    let mut display = Display { bar, began: Instant::now(), done_at_start: shown.0.done(), shown };
+    let client = client.with_patience(Duration::ZERO);
+    let follow = async {
+        loop {
+            let (shortest, longest) = LOG_INTERVALS;
+            sleep(if BARS.is_hidden() { (display.began.elapsed() / 4).clamp(shortest, longest) } else { BAR_INTERVAL })
+                .await;
+            if let Ok(study) = client.study(&study.spec.name).await {
+                display.update(&study, false);
+            }
+        }
+    };
+    let result = tokio::select! { result = work => result, never = follow => never };
+    display.bar.finish_and_clear();
+    if let Ok(Ok(study)) = timeout(Duration::from_secs(1), client.study(&study.spec.name)).await {
+        display.update(&study, true);
+    }
+    result
+}
+
+impl Display {
+    fn update(&mut self, study: &Study, is_last: bool) {
+        let (counts, best) = (study.summary.counts, study.summary.best.first());
+        if let Some(trial) = best.filter(|trial| Some(trial.id) != self.shown.1 && !is_last) {
+            tracing::info!("trial {} leads with {}: {:.200}", trial.id, best_value(study), params_line(&trial.params));
+        }
+        let of_budget = study.summary.budget.map(|budget| format!("/{budget}")).unwrap_or_default();
+        let mut line =
+            format!("{}{of_budget} done, {} running, {} failed", counts.done(), counts.running, counts.failed);
+        if best.is_some() {
+            line += &format!(", best {}", best_value(study));
+        }
+        let left = study.summary.budget.map_or(0, |budget| budget.saturating_sub(counts.done()));
+        if left > 0 && counts.done() > self.done_at_start && !is_last {
+            let share = f64::from(left) / f64::from(counts.done() - self.done_at_start);
+            line += &format!(", {:#} left", HumanDuration(self.began.elapsed().mul_f64(share)));
+        }
+        if is_last || (BARS.is_hidden() && counts != self.shown.0) {
+            tracing::info!("{line}");
+        } else {
+            self.bar.set_length(study.summary.budget.unwrap_or(0).into());
+            self.bar.set_position(counts.done().into());
+            self.bar.set_message(line);
+        }
+        self.shown = (counts, best.map(|trial| trial.id));
+    }
+}

@@ -1,0 +1,89 @@
+//! `run`, `work` and `create`
+
+use std::path::Path;
+
+use krige_client::{Client, CommandOptions, End, Interrupt, Kind, Limits, Result, Runner, Study, Worker};
+use krige_core::Spec;
+
+use super::args::{Network, Work};
+use super::{DONE, INTERRUPTED, inspect, progress, serve};
+use crate::Session;
+
+pub async fn create(client: &Client, spec: &Spec) -> Result<Study> {
+    let (study, is_new) = client.create(spec).await?;
+    let budget = spec.budget.map_or("no budget".into(), |budget| format!("a budget of {budget} trials"));
+    match is_new {
+        true => tracing::info!("created study `{}` with {budget}", spec.name),
+        false => tracing::info!("study `{}` has {} trials done, and {budget}", spec.name, study.summary.counts.done()),
+    }
+    Ok(study)
+}
+
+pub async fn run(session: &Session, dir: &Path, spec: &Spec, options: Work, network: &Network) -> Result<u8> {
+    let worker = worker(&session.client, dir, &options)?;
+    // The command is checked first, so that a mistake in it creates nothing.
+    let runner = runner(options, spec)?;
+    let study = create(&session.client, spec).await?;
+    if network.listen.is_some() {
+        match session.own().await? {
+            Some(connection) => serve::announce(&connection, dir),
+            None => tracing::warn!("another coordinator already serves the study, so --listen has no effect for now"),
+        }
+    }
+    let end = watch(worker, study, runner).await?;
+    if let (End::Finished | End::Limit, Ok(study)) = (&end, session.client.study(&spec.name).await) {
+        study.summary.best.iter().try_for_each(inspect::print_trial)?;
+    }
+    exit_code(end)
+}
+
+pub async fn work(client: &Client, dir: &Path, name: &str, options: Work) -> Result<u8> {
+    let worker = worker(client, dir, &options)?;
+    exit_code(match worker.find(name).await? {
+        Ok(study) => {
+            let runner = runner(options, &study.spec)?;
+            watch(worker, study, runner).await?
+        }
+        Err(end) => end,
+    })
+}
+
+fn worker(client: &Client, dir: &Path, options: &Work) -> Result<Worker> {
+    let limits = Limits { trials: options.max_trials, time: options.max_time, idle: options.max_idle };
+    Ok(Worker {
+        client: client.clone(),
+        dir: dir.to_owned(),
+        slots: options.jobs.into(),
+        limits,
+        interrupt: Interrupt::on_signals()?,
+    })
+}
+
+fn runner(options: Work, spec: &Spec) -> Result<Runner> {
+    let Work { command, metric, template, gpus_per_trial, grace, jobs, .. } = options;
+    Runner::new(
+        CommandOptions { command, metrics: metric, templates: template, gpus_per_trial, grace },
+        spec,
+        jobs.into(),
+    )
+}
+
+async fn watch(worker: Worker, study: Study, runner: Runner) -> Result<End> {
+    progress::show(&worker.client.clone(), study.clone(), worker.work(study, runner)).await
+}
+
+fn exit_code(end: End) -> Result<u8> {
+    match end {
+        End::Finished => tracing::info!("the study is finished"),
+        End::Limit => tracing::info!("this worker has reached its limit"),
+        End::Paused { reason } => {
+            let advice = "Mend the cause and start again: none of the budget is lost.";
+            return Err(Kind::Other.because(format!("the study is paused: {reason}\n{advice}")));
+        }
+        End::Interrupted => {
+            tracing::info!("interrupted; start again to go on");
+            return Ok(INTERRUPTED);
+        }
+    }
+    Ok(DONE)
+}

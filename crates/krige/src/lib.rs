@@ -1,0 +1,20 @@
+//! krige for every front end: connect to a coordinator or become one, and the command line on top of that.
+
+pub mod cli;
+mod home;
+mod owner;
+mod session;
+mod tls;
+
+use std::path::Path;
+
+use krige_client::{Kind, Result, read_text};
+use krige_core::Spec;
+
+pub use owner::Listen;
+pub use session::{Access, Session, Target};
+
+/// Reads and validates a study file.
+pub fn read_spec(path: &Path) -> Result<Spec> {
+    Spec::from_file_text(path, &read_text(path, Spec::LARGEST_FILE)?).map_err(|error| Kind::Input.because(error))
+}

@@ -1,0 +1,191 @@
+//! Conversions between wire messages and core types.
+
+use std::collections::BTreeMap;
+
+use krige_core::{self as core, Params};
+use serde_json::Value as Json;
+use tonic::Status;
+
+use crate::{self as wire, outcome, value};
+
+pub fn required<T>(field: Option<T>, name: &str) -> Result<T, Status> {
+    field.ok_or_else(|| Status::invalid_argument(format!("`{name}` is not set")))
+}
+
+pub fn params_to_wire(params: Params) -> BTreeMap<String, wire::Value> {
+    let kind = |value: Json| match value {
+        Json::Bool(flag) => value::Kind::BoolValue(flag),
+        Json::String(text) => value::Kind::StringValue(text),
+        _ => match (value.as_i64(), value.as_f64()) {
+            (Some(integer), _) => value::Kind::IntValue(integer),
+            (_, Some(float)) if value.is_f64() => value::Kind::FloatValue(float),
+            _ => value::Kind::JsonValue(value.to_string()),
+        },
+    };
+    params.into_iter().map(|(name, value)| (name, wire::Value { kind: Some(kind(value)) })).collect()
+}
+
+pub fn params_from_wire(params: BTreeMap<String, wire::Value>) -> Result<Params, Status> {
+    let json = |value: wire::Value| match value.kind? {
+        value::Kind::FloatValue(float) => serde_json::Number::from_f64(float).map(Json::Number),
+        value::Kind::IntValue(integer) => Some(integer.into()),
+        value::Kind::StringValue(text) => Some(text.into()),
+        value::Kind::BoolValue(flag) => Some(flag.into()),
+        value::Kind::JsonValue(text) => serde_json::from_str(&text).ok(),
+    };
+    let param = |(name, value): (String, wire::Value)| match json(value) {
+        Some(value) => Ok((name, value)),
+        None => {
+            Err(Status::invalid_argument(format!("parameter `{name:.128}` is unset, not finite, or not valid JSON")))
+        }
+    };
+    params.into_iter().map(param).collect()
+}
+
+/// Conversions between enums that have the same variants, but for the wire's `Unspecified`.
+macro_rules! same_variants {
+    ($name:ident: $($variant:ident),*) => {
+        impl From<core::$name> for wire::$name {
+            fn from(value: core::$name) -> Self {
+                match value { $(core::$name::$variant => Self::$variant),* }
+            }
+        }
+
+        impl TryFrom<wire::$name> for core::$name {
+            type Error = Status;
+
+            fn try_from(value: wire::$name) -> Result<Self, Status> {
+                match value {
+                    $(wire::$name::$variant => Ok(Self::$variant),)*
+                    wire::$name::Unspecified => Err(Status::invalid_argument(concat!("unknown ", stringify!($name)))),
+                }
+            }
+        }
+    };
+}
+same_variants!(TrialState: Queued, Running, Completed, Stopped, Failed, Lost);
+same_variants!(StudyState: Active, Paused, Finished);
+same_variants!(Origin: Added, Random, Sobol, Grid, Ei, Thompson);
+
+/// Conversions between structs that have the same fields.
+macro_rules! same_fields {
+    ($name:ident: $($field:ident),*) => {
+        impl From<core::$name> for wire::$name {
+            fn from(core::$name { $($field),* }: core::$name) -> Self {
+                Self { $($field),* }
+            }
+        }
+
+        impl From<wire::$name> for core::$name {
+            fn from(wire::$name { $($field),* }: wire::$name) -> Self {
+                Self { $($field),* }
+            }
+        }
+    };
+}
+same_fields!(Report: step, metrics);
+same_fields!(Counts: queued, running, completed, stopped, failed, lost, added);
+
+impl From<core::Outcome> for wire::Outcome {
+    fn from(outcome: core::Outcome) -> Self {
+        let kind = match outcome {
+            core::Outcome::Completed { metrics } => outcome::Kind::Completed(wire::Metrics { values: metrics }),
+            core::Outcome::Stopped { metrics } => outcome::Kind::Stopped(wire::Metrics { values: metrics }),
+            core::Outcome::Failed { reason, log_tail } => outcome::Kind::Failed(wire::Failure { reason, log_tail }),
+            core::Outcome::Released => outcome::Kind::Released(wire::Release {}),
+        };
+        Self { kind: Some(kind) }
+    }
+}
+
+impl TryFrom<wire::Outcome> for core::Outcome {
+    type Error = Status;
+
+    fn try_from(outcome: wire::Outcome) -> Result<Self, Status> {
+        Ok(match required(outcome.kind, "outcome.kind")? {
+            outcome::Kind::Completed(metrics) => Self::Completed { metrics: metrics.values },
+            outcome::Kind::Stopped(metrics) => Self::Stopped { metrics: metrics.values },
+            outcome::Kind::Failed(wire::Failure { reason, log_tail }) => Self::Failed { reason, log_tail },
+            outcome::Kind::Released(_) => Self::Released,
+        })
+    }
+}
+
+impl From<core::Attempt> for wire::Attempt {
+    fn from(
+        core::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome }: core::Attempt,
+    ) -> Self {
+        Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome: outcome.map(Into::into) }
+    }
+}
+
+impl TryFrom<wire::Attempt> for core::Attempt {
+    type Error = Status;
+
+    fn try_from(attempt: wire::Attempt) -> Result<Self, Status> {
+        let wire::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome } = attempt;
+        let outcome = outcome.map(TryInto::try_into).transpose()?;
+        Ok(Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome })
+    }
+}
+
+impl From<core::Trial<Params>> for wire::Trial {
+    fn from(trial: core::Trial<Params>) -> Self {
+        Self {
+            id: trial.id,
+            state: wire::TrialState::from(trial.state).into(),
+            params: params_to_wire(trial.params),
+            metrics: trial.metrics,
+            origin: wire::Origin::from(trial.origin).into(),
+            attempts: trial.attempts.into_iter().map(Into::into).collect(),
+            progress: trial.progress.into_iter().map(Into::into).collect(),
+        }
+    }
+}
+
+impl TryFrom<wire::Trial> for core::Trial<Params> {
+    type Error = Status;
+
+    fn try_from(trial: wire::Trial) -> Result<Self, Status> {
+        Ok(Self {
+            id: trial.id,
+            state: trial.state().try_into()?,
+            origin: trial.origin().try_into()?,
+            params: params_from_wire(trial.params)?,
+            metrics: trial.metrics,
+            attempts: trial.attempts.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
+            progress: trial.progress.into_iter().map(Into::into).collect(),
+            added_by: None,
+        })
+    }
+}
+
+impl From<core::Summary> for wire::Summary {
+    fn from(
+        core::Summary { name, uid, state, reason, budget, counts, waiting, fallback, best }: core::Summary,
+    ) -> Self {
+        let (state, best) = (wire::StudyState::from(state).into(), best.into_iter().map(Into::into).collect());
+        Self { name, uid, state, reason, budget, counts: Some(counts.into()), waiting, fallback, best }
+    }
+}
+
+impl TryFrom<wire::Summary> for core::Summary {
+    type Error = Status;
+
+    fn try_from(summary: wire::Summary) -> Result<Self, Status> {
+        let state = summary.state().try_into()?;
+        let wire::Summary { name, uid, state: _, reason, budget, counts, waiting, fallback, best } = summary;
+        let best = best.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?;
+        Ok(Self {
+            name,
+            uid,
+            state,
+            reason,
+            budget,
+            counts: required(counts, "counts")?.into(),
+            waiting,
+            fallback,
+            best,
+        })
+    }
+}

@@ -1,0 +1,6 @@
+"""Distributed Bayesian optimisation: find the best settings of an expensive program."""
+
+from krige._native import KrigeError, __version__
+from krige._study import Study, Trial
+
+__all__ = ["KrigeError", "Study", "Trial", "__version__"]

@@ -1,0 +1,114 @@
+"""A study and its trials."""
+
+import math
+import weakref
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any, Literal, SupportsFloat
+
+from krige import _native
+
+Path = str | PathLike[str]
+Result = SupportsFloat | Mapping[str, SupportsFloat]
+
+
+@dataclass(slots=True)
+class Trial:
+    """One point. `state` is queued, running, completed, stopped, failed or lost."""
+
+    id: int
+    state: str
+    params: dict[str, Any]
+    metrics: dict[str, float]
+    _attempt: str | None = field(default=None, repr=False, compare=False)
+
+
+class Study:
+    """Creates the study that `spec` describes, or takes it up again.
+
+    `spec` is a study file's path, or a dict of the same shape. The study is kept where the `krige` command would
+    keep it: with the coordinator that `connect` (a connection.json) or KRIGE_ADDRESS names, or else in `dir`.
+    With `store="memory"` nothing touches the disk.
+
+    Bad input raises ValueError, and anything else that krige cannot do raises KrigeError.
+    """
+
+    def __init__(
+        self,
+        spec: Mapping[str, Any] | Path,
+        *,
+        store: Literal["memory"] | None = None,
+        dir: Path | None = None,
+        connect: Path | None = None,
+    ) -> None:
+        if store not in (None, "memory"):
+            raise ValueError(f'store is "memory" or None, not {store!r}; for a directory, use dir=')
+        if store and (dir or connect):
+            raise ValueError('store="memory" cannot be combined with dir= or connect=')
+        self._native = _native.Study(_plain(spec), store == "memory", dir, connect)
+        weakref.finalize(self, self._native.close)
+
+    @property
+    def name(self) -> str:
+        return self._native.name
+
+    def ask(self, count: int = 1) -> list[Trial]:
+        """Starts `count` trials; fewer, or none, only when the budget or the space is used up."""
+        if count < 0:
+            raise ValueError(f"cannot ask for {count} trials")
+        return [Trial(*fields) for fields in self._native.ask(count)] if count else []
+
+    def tell(self, trial: Trial | int, result: Result) -> None:
+        """Records a number, or a dict of metrics that has the objective. nan or an infinity fails the trial."""
+        metrics = self._metrics(result)
+        if isinstance(trial, Trial):
+            trial.state = self._native.tell(trial.id, trial._attempt, metrics)
+            trial.metrics = {k: v for k, v in metrics.items() if math.isfinite(v) and trial.state == "completed"}
+        else:
+            self._native.tell(trial, None, metrics)
+
+    def add(self, results: Iterable[tuple[Mapping[str, Any], Result]]) -> None:
+        """Adds earlier (params, result) pairs, which spend no budget. If one is bad, none is added."""
+        self._native.add([(_plain(params), self._metrics(result)) for params, result in results])
+
+    @property
+    def best(self) -> Trial | None:
+        """The best completed trial, if there is one."""
+        fields = self._native.best()
+        return Trial(*fields) if fields else None
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Every trial, in order of id."""
+        trials: list[Trial] = []
+        more = True
+        while more:
+            page, more = self._native.page(trials[-1].id if trials else 0)
+            trials += [Trial(*fields) for fields in page]
+        return trials
+
+    def resume(self) -> None:
+        """Goes on after the study paused itself, as when its first five results all fail."""
+        self._native.resume()
+
+    def _metrics(self, result: Result) -> dict[str, float]:
+        named = result if isinstance(result, Mapping) else {self._native.objective: result}
+        try:
+            return {name: float(value) for name, value in named.items()}
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"a result is a number or a dict of numbers, not {result!r:.200}") from error
+
+    def __repr__(self) -> str:
+        return f"<krige.Study {self.name!r}>"
+
+
+def _plain(value: Any) -> Any:
+    """`value` in built-in types, whatever NumPy or PyTorch made of it."""
+    if isinstance(value, (float, int, str)):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple, range)):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

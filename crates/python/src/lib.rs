@@ -1,0 +1,211 @@
+//! The native half of the Python package: a session behind blocking calls that release the GIL.
+
+use std::ffi::OsString;
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use krige::{Access, Listen, Session, Target};
+use krige_client::{Client, Error, Kind};
+use krige_core::{Metrics, Outcome, Params, Spec, Trial, TrialId, TrialState};
+use krige_proto::{AskStatus, TellRequest, params_from_wire};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pythonize::{depythonize, pythonize};
+use tokio::runtime::{Builder, Runtime};
+
+pyo3::create_exception!(krige, KrigeError, PyRuntimeError, "krige could not do what was asked.");
+
+/// How often a waiting call looks for Ctrl-C.
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+
+fn raise(error: Error) -> PyErr {
+    match error.kind {
+        Kind::Input | Kind::Missing => PyValueError::new_err(error.message),
+        Kind::Unavailable | Kind::Other => KrigeError::new_err(error.message),
+    }
+}
+
+/// The fields of `krige.Trial`, in order.
+type Fields<'py> = (TrialId, String, Bound<'py, PyAny>, Metrics, Option<String>);
+
+fn fields(py: Python<'_>, mut trial: Trial<Params>) -> PyResult<Fields<'_>> {
+    Ok((
+        trial.id,
+        trial.state.to_string(),
+        pythonize(py, &trial.params)?,
+        trial.metrics,
+        trial.attempts.pop().map(|a| a.id),
+    ))
+}
+
+struct Engine {
+    spec: Spec,
+    /// It waits as long as the coordinator is away, so that no result is dropped.
+    client: Client,
+    session: Session,
+    runtime: Runtime,
+}
+
+#[pyclass(frozen)]
+struct Study {
+    /// Left alone in a forked child, where its threads do not exist and its lock is the parent's.
+    engine: ManuallyDrop<Engine>,
+    process: u32,
+}
+
+impl Study {
+    fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
+    }
+
+    fn wait<T: Send>(&self, py: Python<'_>, call: impl Future<Output = krige_client::Result<T>> + Send) -> PyResult<T> {
+        if self.is_inherited() {
+            return Err(KrigeError::new_err("this Study belongs to the parent process; make another in this one"));
+        }
+        let mut call = std::pin::pin!(call);
+        loop {
+            let slice = async { tokio::time::timeout(SIGNAL_INTERVAL, &mut call).await };
+            match py.detach(|| self.engine.runtime.block_on(slice)) {
+                Ok(result) => return result.map_err(raise),
+                Err(_) => py.check_signals()?,
+            }
+        }
+    }
+}
+
+impl Drop for Study {
+    fn drop(&mut self) {
+        if !self.is_inherited() {
+            self.close();
+            // SAFETY: nothing uses the engine after this.
+            unsafe { ManuallyDrop::drop(&mut self.engine) }
+        }
+    }
+}
+
+#[pymethods]
+impl Study {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        spec: &Bound<'_, PyAny>,
+        in_memory: bool,
+        dir: Option<PathBuf>,
+        connect: Option<PathBuf>,
+    ) -> PyResult<Self> {
+        let spec = match spec.extract::<PathBuf>() {
+            Ok(path) => krige::read_spec(&path).map_err(raise)?,
+            Err(_) => Spec::from_json(&depythonize(spec)?, "study")
+                .map_err(|error| PyValueError::new_err(error.to_string()))?,
+        };
+        // A study in memory serves nobody else, so it can run on the caller's thread and spare the hand-overs.
+        let (target, runtime) = match in_memory {
+            true => (Target::Memory, Builder::new_current_thread().enable_all().build()?),
+            false => {
+                let dir = std::path::absolute(dir.unwrap_or_else(Target::default_dir))?;
+                let target = Target::choose(connect.map(std::path::absolute).transpose()?, dir).map_err(raise)?;
+                (target, Builder::new_multi_thread().worker_threads(2).enable_all().build()?)
+            }
+        };
+        let session = Session::new(target, Access::Create(Listen::default()));
+        let engine = Engine { spec, client: session.client.with_patience(Duration::MAX), session, runtime };
+        let study = Self { engine: ManuallyDrop::new(engine), process: std::process::id() };
+        study.wait(py, study.engine.session.client.create(&study.engine.spec))?;
+        Ok(study)
+    }
+
+    #[getter]
+    fn objective(&self) -> &str {
+        &self.engine.spec.objectives[0].name
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        &self.engine.spec.name
+    }
+
+    fn ask<'py>(&self, py: Python<'py>, count: u32) -> PyResult<Vec<Fields<'py>>> {
+        let Engine { spec, client, .. } = &*self.engine;
+        let response = self.wait(py, client.ask_without_lease(&spec.name, count))?;
+        if response.assignments.is_empty() && response.status() == AskStatus::Paused {
+            return Err(KrigeError::new_err(format!(
+                "the study is paused: {}\nstudy.resume() goes on.",
+                response.reason
+            )));
+        }
+        let trial = |assignment: krige_proto::Assignment| {
+            let params =
+                spec.space.in_order(params_from_wire(assignment.params).map_err(|status| raise(status.into()))?);
+            let state = TrialState::Running.to_string();
+            Ok((assignment.trial_id, state, pythonize(py, &params)?, Metrics::new(), Some(assignment.attempt_id)))
+        };
+        response.assignments.into_iter().map(trial).collect()
+    }
+
+    /// Returns the trial's new state.
+    fn tell(
+        &self,
+        py: Python<'_>,
+        trial_id: TrialId,
+        attempt_id: Option<String>,
+        metrics: Metrics,
+    ) -> PyResult<String> {
+        let Engine { spec, client, .. } = &*self.engine;
+        self.wait(py, async {
+            let attempt_id = match attempt_id {
+                Some(known) => known,
+                None => client.latest_attempt(spec, trial_id).await?,
+            };
+            let outcome = Some(Outcome::Completed { metrics }.into());
+            let request = TellRequest { study: spec.name.clone(), trial_id, attempt_id, outcome, progress: Vec::new() };
+            Ok(TrialState::try_from(client.tell(&request).await?.trial_state())?.to_string())
+        })
+    }
+
+    fn add(&self, py: Python<'_>, results: Vec<(Bound<'_, PyAny>, Metrics)>) -> PyResult<()> {
+        let results = results
+            .into_iter()
+            .map(|(params, metrics)| Ok((depythonize(&params)?, metrics)))
+            .collect::<PyResult<_>>()?;
+        self.wait(py, self.engine.client.add(&self.engine.spec, results))
+    }
+
+    fn best<'py>(&self, py: Python<'py>) -> PyResult<Option<Fields<'py>>> {
+        self.wait(py, self.engine.client.study(self.name()))?
+            .summary
+            .best
+            .pop()
+            .map(|trial| fields(py, trial))
+            .transpose()
+    }
+
+    /// The trials after `after_id` that fit one message, and whether more follow.
+    fn page<'py>(&self, py: Python<'py>, after_id: TrialId) -> PyResult<(Vec<Fields<'py>>, bool)> {
+        let (trials, more) = self.wait(py, self.engine.client.page(&self.engine.spec, after_id, 0, &[]))?;
+        Ok((trials.into_iter().map(|trial| fields(py, trial)).collect::<PyResult<_>>()?, more))
+    }
+
+    fn resume(&self, py: Python<'_>) -> PyResult<()> {
+        self.wait(py, self.engine.client.resume(self.name())).map(drop)
+    }
+
+    fn close(&self) {
+        if !self.is_inherited() {
+            self.engine.runtime.block_on(self.engine.session.close());
+        }
+    }
+}
+
+#[pyfunction]
+fn main(py: Python<'_>, words: Vec<OsString>) -> u8 {
+    py.detach(|| krige::cli::main(words))
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("KrigeError", module.py().get_type::<KrigeError>())?;
+    module.add_class::<Study>()?;
+    module.add_function(wrap_pyfunction!(main, module)?)
+}

@@ -1,0 +1,124 @@
+//! Chooses the method for each new point.
+
+use krige_core::{Lie, Origin, Point, SearchOptions, Spec, Strategy, TrialId};
+use krige_gp::Singular;
+use rand::SeedableRng;
+
+use crate::cube::Cube;
+use crate::design::{self, Grid, Sobol};
+use crate::ei::Liar;
+use crate::history::{History, Status, columns};
+use crate::model::{Model, distance, smallest};
+use crate::{Random, thompson};
+
+/// The model needs this many results.
+const FEWEST_RESULTS: usize = 4;
+/// `auto` uses expected improvement until this many trials are out, and Thompson sampling for the rest.
+const MOST_PENDING_FOR_EI: usize = 32;
+/// The model assumes values for this many running trials: those nearest to the best result.
+const MOST_ASSUMED: usize = 256;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proposal {
+    pub point: Point,
+    pub origin: Origin,
+}
+
+pub struct Searcher {
+    options: SearchOptions,
+    seed: u64,
+    history: History,
+    model: Model,
+    sobol: Option<Sobol>,
+    grid: Grid,
+    fallback: Option<String>,
+}
+
+impl Searcher {
+    pub fn new(spec: &Spec, seed: u64) -> Self {
+        let cube = Cube::new(spec.space.clone());
+        let (model, grid) = (Model::new(&cube, spec.search.kernel), Grid::new(&cube, spec.budget));
+        Self { options: spec.search, seed, history: History::new(cube), model, sobol: None, grid, fallback: None }
+    }
+
+    /// Takes in a trial, or a change to one. Report each proposal as pending before asking for more.
+    pub fn observe(&mut self, id: TrialId, point: &Point, status: Status) {
+        self.history.observe(id, point, status);
+    }
+
+    /// Why the model was last passed over, if it has been.
+    pub fn fallback(&self) -> Option<&str> {
+        self.fallback.as_deref()
+    }
+
+    /// Points that have never been proposed or observed: `count` of them, unless the space runs out.
+    pub fn propose(&mut self, count: usize) -> Vec<Proposal> {
+        // A stream for each size of history, so that a restarted study does not draw the same numbers again.
+        let mut rng = Random::seed_from_u64(self.seed);
+        rng.set_stream(self.history.used.len() as u64);
+        let mut batch = Vec::with_capacity(count);
+        let (low, high) = self.history.extremes;
+        let is_informed = self.history.len() >= FEWEST_RESULTS && low < high && self.history.cube.dim() > 0;
+        if is_informed
+            && matches!(self.options.strategy, Strategy::Auto | Strategy::Ei | Strategy::Thompson)
+            && let Err(error) = self.by_model(count, &mut batch, &mut rng)
+        {
+            self.fallback = Some(format!("{error} at {} results, so Sobol points stood in", self.history.len()));
+            self.model = Model::new(&self.history.cube, self.options.kernel);
+        }
+        while batch.len() < count
+            && let Some(proposal) = self.by_design(&mut rng)
+        {
+            batch.push(proposal);
+        }
+        batch
+    }
+
+    fn by_design(&mut self, rng: &mut Random) -> Option<Proposal> {
+        let history = &mut self.history;
+        let from = |origin| move |point| Proposal { point, origin };
+        let planned = match self.options.strategy {
+            Strategy::Grid => return self.grid.next(history).map(from(Origin::Grid)),
+            Strategy::Random => None,
+            strategy if strategy != Strategy::Sobol && history.used.is_empty() => design::centre(history, rng),
+            _ => self.sobol.get_or_insert_with(|| Sobol::new(self.seed, history.used.len() as u32)).next(history),
+        };
+        planned.map(from(Origin::Sobol)).or_else(|| design::random(history, rng).map(from(Origin::Random)))
+    }
+
+    fn by_model(&mut self, count: usize, batch: &mut Vec<Proposal>, rng: &mut Random) -> Result<(), Singular> {
+        let Self { history, model, options, .. } = self;
+        model.update(history)?;
+        let dim = history.cube.dim();
+        let by_ei = match options.strategy {
+            Strategy::Ei => count,
+            Strategy::Auto => count.min(MOST_PENDING_FOR_EI.saturating_sub(history.pending.len())),
+            _ => 0,
+        };
+        let mut liar = Liar::new(model, if by_ei > 0 { options.lie } else { Lie::Believer });
+        let best = history.position(model.members[model.leaders(1)[0]]);
+        let pending: Vec<&Vec<f64>> = history.pending.values().collect();
+        let distances: Vec<f64> = pending.iter().map(|position| distance(model.gp.hyper(), best, position)).collect();
+        let mut assumed: Vec<Vec<f64>> =
+            smallest(&distances, MOST_ASSUMED).into_iter().map(|i| pending[i].clone()).collect();
+        liar.assume(model, columns(dim, assumed.iter().map(Vec::as_slice)).as_ref(), rng)?;
+
+        for _ in 0..by_ei {
+            let Some(position) = liar.choose(history, model, rng) else { continue };
+            batch.extend(history.claim(&position).map(|point| Proposal { point, origin: Origin::Ei }));
+            if batch.len() < count {
+                liar.assume(model, columns(dim, [position.as_slice()]).as_ref(), rng)?;
+                assumed.push(position);
+            }
+        }
+        if by_ei < count {
+            let members = model.members.iter().map(|&result| history.position(result));
+            let known = columns(dim, members.chain(assumed.iter().map(Vec::as_slice)));
+            for ranking in thompson::rankings(history, model, known.as_ref(), count - batch.len(), rng) {
+                let point = ranking.iter().find_map(|position| history.claim(position));
+                batch.extend(point.map(|point| Proposal { point, origin: Origin::Thompson }));
+            }
+        }
+        Ok(())
+    }
+}

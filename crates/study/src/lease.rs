@@ -1,0 +1,65 @@
+//! Notices workers that have gone, and gives their trials to others.
+
+use std::time::Duration;
+
+use krige_core::{Millis, Pause, Report, TrialId, TrialState};
+
+use crate::Study;
+
+const LAPSES_UNTIL_LOST: usize = 3;
+const LOSSES_UNTIL_PAUSE: u32 = 5;
+
+impl Study {
+    /// Renews an attempt's lease. Returns whether its result is still wanted.
+    pub fn heartbeat(&mut self, id: TrialId, attempt_id: &str, progress: Vec<Report>) -> bool {
+        let Ok(index) = self.find_attempt(id, attempt_id) else { return false };
+        let trial = self.trial(id);
+        let (state, is_latest) = (trial.state, index + 1 == trial.attempts.len());
+        if trial.attempts[index].outcome.is_some() {
+            return false;
+        }
+        if is_latest && state == TrialState::Queued {
+            // It lapsed, but nobody else has taken the trial, so no work need be repeated.
+            let attempt = &mut self.trial_mut(id).attempts[index];
+            (attempt.lapsed, attempt.ended_at) = (false, None);
+            self.set_state(id, TrialState::Running);
+        }
+        if is_latest && let Some(heard) = self.running.get_mut(&id) {
+            *heard = self.serving;
+            self.note_progress(id, progress);
+        }
+        state != TrialState::Completed
+    }
+
+    /// Lets `served` pass on the leases' clock, which stands still while the coordinator is away.
+    /// Trials without a lease go by the wall clock and the study's `timeout`.
+    pub fn advance(&mut self, served: Duration, now: Millis) {
+        self.serving += served;
+        let has_lapsed = |(&id, &heard): (&TrialId, &Duration)| {
+            let attempt = self.trial(id).attempts.last()?;
+            let age = Duration::from_millis(now.saturating_sub(attempt.started_at));
+            let is_over = match attempt.leased {
+                true => self.serving - heard > self.spec().lease,
+                false => self.spec().timeout.is_some_and(|timeout| age > timeout),
+            };
+            is_over.then_some(id)
+        };
+        for id in self.running.iter().filter_map(has_lapsed).collect::<Vec<_>>() {
+            self.lapse(id, now);
+        }
+    }
+
+    fn lapse(&mut self, id: TrialId, now: Millis) {
+        let attempts = &mut self.trial_mut(id).attempts;
+        let attempt = attempts.last_mut().expect("a running trial has an attempt");
+        (attempt.lapsed, attempt.ended_at) = (true, Some(now));
+        if attempts.iter().filter(|attempt| attempt.lapsed).count() < LAPSES_UNTIL_LOST {
+            return self.set_state(id, TrialState::Queued);
+        }
+        self.set_state(id, TrialState::Lost);
+        self.lost_in_a_row += 1;
+        if self.lost_in_a_row >= LOSSES_UNTIL_PAUSE {
+            (self.record.pause, self.record_changed) = (Some(Pause::Losing), true);
+        }
+    }
+}

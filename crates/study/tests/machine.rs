@@ -1,0 +1,263 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use krige_core::{Metrics, Origin, Outcome, Pause, Report, Spec, StudyRecord, StudyState, Trial, TrialState};
+use krige_study::{Ask, Refusal, Study};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::json;
+
+const PAST_THE_LEASE: Duration = Duration::from_secs(31);
+type Held = (u32, String);
+
+fn spec(budget: u32) -> Spec {
+    let params = json!({ "x": { "type": "int", "low": 0, "high": 1_000_000 } });
+    Spec::from_json(
+        &json!({ "budget": budget, "timeout": "1h", "objectives": { "y": "maximize" }, "params": params }),
+        "s",
+    )
+    .unwrap()
+}
+
+fn study(budget: u32) -> Study {
+    let record = StudyRecord {
+        uid: "u".into(),
+        spec: Arc::new(spec(budget)),
+        seed: 0,
+        created_at: 0,
+        pause: None,
+        exhausted: false,
+    };
+    Study::restore(record, Vec::new(), [0; 32])
+}
+
+fn restarted(study: &Study) -> Study {
+    Study::restore(study.record().clone(), study.trials().to_vec(), [1; 32])
+}
+
+fn ask_as(study: &mut Study, ask: Ask) -> Vec<Held> {
+    let (wanted, first) = (study.shortfall(ask.count), study.trials().len());
+    study
+        .enqueue((first..first + wanted).map(|x| ([x as f64].into_iter().collect(), Origin::Random)).collect(), wanted);
+    study
+        .hand_out(&ask, 0)
+        .iter()
+        .map(|out| (out.trial, study.trial(out.trial).attempts[out.attempt].id.clone()))
+        .collect()
+}
+
+fn ask(study: &mut Study, count: usize) -> Vec<Held> {
+    ask_as(study, Ask { count, leased: true, ..Ask::default() })
+}
+
+fn metrics(y: f64) -> Metrics {
+    [("y".to_owned(), y)].into()
+}
+
+fn value(y: f64) -> Outcome {
+    Outcome::Completed { metrics: metrics(y) }
+}
+
+fn crash() -> Outcome {
+    Outcome::Failed { reason: "exit code 1".into(), log_tail: "NameError".into() }
+}
+
+fn tell(study: &mut Study, (id, attempt): &Held, outcome: Outcome) -> Result<TrialState, Refusal> {
+    study.tell(*id, attempt, outcome, Vec::new(), 1)
+}
+
+#[test]
+fn a_repeated_ask_gets_the_same_trials_even_after_a_restart() {
+    let mut study = study(10);
+    let request = Ask { request_id: "r".into(), count: 3, ..Ask::default() };
+    let first = ask_as(&mut study, request.clone());
+    assert_eq!(ask_as(&mut restarted(&study), request.clone()), first);
+    assert_eq!(ask_as(&mut study, request), first);
+    assert_eq!((first.len(), study.counts().running), (3, 3));
+}
+
+#[test]
+fn a_repeated_tell_changes_nothing_and_a_different_one_is_refused() {
+    let mut study = study(10);
+    let held = ask(&mut study, 2);
+    tell(&mut study, &held[0], value(1.0)).unwrap();
+    tell(&mut study, &held[1], value(f64::NAN)).unwrap();
+    study.take_changes();
+    assert_eq!(tell(&mut study, &held[0], value(1.0)), Ok(TrialState::Completed));
+    assert_eq!(tell(&mut study, &held[1], value(f64::NAN)), Ok(TrialState::Failed));
+    assert!(matches!(tell(&mut study, &held[0], value(2.0)), Err(Refusal::Conflict(_))));
+    assert!(study.take_changes().is_none());
+}
+
+#[test]
+fn a_result_that_is_misaddressed_or_misnamed_leaves_the_trial_running() {
+    let mut study = study(10);
+    let held = ask(&mut study, 2);
+    for wrong in [(held[0].0, held[1].1.clone()), (0, held[0].1.clone()), (9, String::new())] {
+        assert!(matches!(tell(&mut study, &wrong, value(1.0)), Err(Refusal::NotFound(_))));
+    }
+    let misnamed = Outcome::Completed { metrics: [("Y".to_owned(), 1.0)].into() };
+    assert!(tell(&mut study, &held[0], misnamed).unwrap_err().to_string().contains("is `Y` a typo?"));
+    assert_eq!(study.counts().running, 2);
+}
+
+#[test]
+fn a_lapsed_trial_is_retried_and_the_first_success_wins() {
+    let mut study = study(1);
+    let first = ask(&mut study, 1).remove(0);
+    study.advance(Duration::from_secs(29), 0);
+    assert!(study.heartbeat(first.0, &first.1, Vec::new()));
+    study.advance(Duration::from_secs(29), 0);
+    assert!(ask(&mut study, 1).is_empty());
+    study.advance(Duration::from_secs(2), 0);
+    let second = ask(&mut study, 1).remove(0);
+    assert!(second.0 == first.0 && second.1 != first.1);
+    assert_eq!(tell(&mut study, &first, value(1.0)), Ok(TrialState::Completed));
+    assert!(!study.heartbeat(second.0, &second.1, Vec::new()));
+    assert_eq!(tell(&mut study, &second, value(2.0)), Ok(TrialState::Completed));
+    assert_eq!((&study.trial(1).metrics, study.state()), (&metrics(1.0), StudyState::Finished));
+}
+
+#[test]
+fn a_worker_that_comes_back_in_time_keeps_its_trial() {
+    let mut study = study(1);
+    let (id, attempt) = ask(&mut study, 1).remove(0);
+    study.advance(PAST_THE_LEASE, 0);
+    assert!(study.heartbeat(id, &attempt, Vec::new()));
+    assert!(ask(&mut study, 1).is_empty());
+}
+
+#[test]
+fn three_lapses_free_the_slot_and_a_run_of_losses_pauses() {
+    let mut study = study(1);
+    for round in 0..15 {
+        assert_eq!(ask(&mut study, 1)[0].0, round / 3 + 1);
+        study.advance(PAST_THE_LEASE, 0);
+    }
+    assert_eq!((study.counts().lost, restarted(&study).pause()), (5, Some(Pause::Losing)));
+    assert!(ask(&mut study, 1).is_empty());
+    study.resume();
+    assert_eq!(ask(&mut study, 1).len(), 1);
+}
+
+#[test]
+fn a_trial_without_a_lease_lapses_only_at_the_timeout() {
+    let mut study = study(1);
+    ask_as(&mut study, Ask { count: 1, ..Ask::default() });
+    study.advance(Duration::from_secs(9999), 3_599_000);
+    assert_eq!(study.counts().running, 1);
+    let mut study = restarted(&study);
+    study.advance(Duration::ZERO, 3_601_000);
+    assert_eq!(study.counts().queued, 1);
+}
+
+#[test]
+fn releasing_costs_no_budget_and_no_retry() {
+    let mut study = study(1);
+    for _ in 0..10 {
+        let held = ask(&mut study, 1).remove(0);
+        assert_eq!((held.0, tell(&mut study, &held, Outcome::Released)), (1, Ok(TrialState::Queued)));
+    }
+}
+
+#[test]
+fn early_failures_pause_and_resuming_gives_the_budget_back() {
+    for budget in [3, 8] {
+        let mut study = study(budget);
+        while let Some(held) = ask(&mut study, 1).pop() {
+            tell(&mut study, &held, crash()).unwrap();
+        }
+        assert_eq!((study.state(), study.counts().failed), (StudyState::Paused, budget.min(5)));
+        assert!(study.reason().ends_with("exit code 1\nNameError"));
+        study.resume();
+        let mut order = Vec::new();
+        while let Some(held) = ask(&mut study, 1).pop() {
+            tell(&mut study, &held, value(1.0)).unwrap();
+            order.push(held.0);
+        }
+        // A new point goes first, in case the failures were their points' fault.
+        assert_eq!(order, if budget == 3 { vec![1, 2, 3] } else { vec![6, 1, 2, 3, 4, 5, 7, 8] });
+    }
+}
+
+#[test]
+fn a_slow_success_ends_the_pause_that_quick_failures_began() {
+    let mut study = study(20);
+    let held = ask(&mut study, 6);
+    held[..5].iter().for_each(|held| drop(tell(&mut study, held, crash())));
+    assert_eq!(study.state(), StudyState::Paused);
+    tell(&mut study, &held[5], value(1.0)).unwrap();
+    assert_eq!(study.state(), StudyState::Active);
+}
+
+#[test]
+fn added_results_are_all_or_nothing_spend_no_budget_and_do_not_double() {
+    let mut study = study(2);
+    let result = |x: i64, y: f64| (json!({ "x": x }).as_object().unwrap().clone(), metrics(y));
+    let refusal = study.add("bad", vec![result(1, 1.0), result(-1, 2.0)]).unwrap_err();
+    assert!(refusal.to_string().starts_with("result 2: x = -1 is outside"), "{refusal}");
+    study.add("good", vec![result(7, 1.0), result(8, 5.0), result(9, f64::NAN)]).unwrap();
+    let mut study = restarted(&study);
+    study.add("good", vec![result(7, 1.0)]).unwrap();
+    assert_eq!((study.counts().added, ask(&mut study, 9).len()), (3, 2));
+    assert_eq!(study.summary(0, None).best[0].params["x"], 8);
+}
+
+#[test]
+fn limits_may_change_but_nothing_else() {
+    let mut study = study(1);
+    study.reconcile(&spec(3)).unwrap();
+    assert_eq!(ask(&mut study, 9).len(), 3);
+    let refusal = study.reconcile(&Spec { seed: Some(4), ..spec(9) }).unwrap_err();
+    assert!(refusal.to_string().contains("seed: (not set) -> 4") && study.spec().budget == Some(3));
+}
+
+#[test]
+fn a_long_curve_is_thinned_and_keeps_its_end() {
+    let mut study = study(1);
+    let (id, attempt) = ask(&mut study, 1).remove(0);
+    let reports =
+        |steps: std::ops::Range<u32>| steps.map(|step| Report { step: step.into(), metrics: metrics(0.5) }).collect();
+    study.heartbeat(id, &attempt, reports(0..6000));
+    study.tell(id, &attempt, value(1.0), reports(5000..9000), 1).unwrap();
+    let curve = &study.trial(id).progress;
+    assert!((1000..=2500).contains(&curve.len()) && curve.is_sorted_by(|a, b| a.step < b.step));
+    assert_eq!(curve.last().unwrap().step, 8999.0);
+}
+
+#[test]
+fn any_schedule_keeps_the_budget_and_every_acknowledged_result() {
+    for seed in 0..300 {
+        let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
+        let (mut study, mut stored) = (study(12), BTreeMap::<u32, Trial>::new());
+        let (mut held, mut acknowledged) = (Vec::new(), BTreeMap::new());
+        for _ in 0..150 {
+            match (rng.random_range(0..8), held.choose(&mut rng).cloned()) {
+                (0 | 1, _) => held.extend(ask(&mut study, rng.random_range(1..4))),
+                (2 | 3, Some(one)) => {
+                    let y = rng.random();
+                    if tell(&mut study, &one, value(y)).is_ok() {
+                        acknowledged.entry(one.0).or_insert(metrics(y));
+                    }
+                }
+                (4, Some(one)) => drop(tell(&mut study, &one, if rng.random() { crash() } else { Outcome::Released })),
+                (5, Some((id, attempt))) => drop(study.heartbeat(id, &attempt, Vec::new())),
+                (6, _) => study.advance(Duration::from_secs(20), 0),
+                _ => {
+                    let before = study.summary(0, None);
+                    study = Study::restore(study.record().clone(), stored.values().cloned().collect(), rng.random());
+                    assert_eq!(study.summary(0, None), before);
+                    study.resume();
+                }
+            }
+            stored.extend(
+                study.take_changes().into_iter().flat_map(|changes| changes.trials).map(|trial| (trial.id, trial)),
+            );
+            // Only a lost trial's late result can come on top of the budget.
+            let was_lost = |trial: &&Trial| trial.attempts.iter().filter(|attempt| attempt.lapsed).count() >= 3;
+            assert!(stored.len() - stored.values().filter(was_lost).count() <= 12, "seed {seed}");
+            assert!(acknowledged.iter().all(|(id, metrics)| stored[id].metrics == *metrics), "seed {seed}");
+        }
+    }
+}
