@@ -196,7 +196,7 @@ fn another_hosts_coordinator_is_never_overridden() {
 fn an_idle_worker_leaves_at_its_limit() {
     let lab = Lab::new("budget = 1", ONE_FLOAT);
     let _coordinator = lab.serve("serve");
-    lab.run("work s --max-idle 200ms -- echo {x}", 0).says("there is no study `s`");
+    lab.run("work s --max-idle 200ms -- echo {x}", 1).says("gave up waiting: there is no study `s`");
     lab.run("create s.toml", 0);
     lab.run("ask s", 0);
     lab.run("work s --max-idle 200ms -- echo {x}", 0).says("limit");

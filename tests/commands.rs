@@ -24,7 +24,7 @@ fn ask_and_tell_drive_a_study_by_hand() {
     lab.run("tell s 1 loss=0.1", 2).says("already has another result");
     lab.run("tell s 2 -2.5", 0);
     lab.run("tell s 3 --fail 'the flask broke'", 0);
-    lab.run("tell s 4 --release", 0);
+    lab.run("release s", 0);
     assert_eq!(json_lines(&lab.run("ask s", 0).stdout)[0]["id"], 4);
     lab.run("tell s 4 loss=-inf", 0);
 

@@ -1,6 +1,7 @@
 //! A scratch directory, and the krige processes that run in it.
 
 use std::fs::File;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -79,6 +80,13 @@ impl Lab {
         command.args(arguments).current_dir(self.0.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.envs(variables.iter().map(|word| word.split_once('=').unwrap()));
         command.stdin(Stdio::null()).stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
+        // SAFETY: one system call. It undoes any `nohup` that the tests themselves run under.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                Ok(())
+            });
+        }
         Process { child: command.spawn().unwrap(), stdout, stderr }
     }
 

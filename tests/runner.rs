@@ -1,5 +1,6 @@
 //! Any program as a trial.
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::lab::{Lab, ONE_FLOAT, eventually};
@@ -110,4 +111,40 @@ fn a_flood_of_output_leaves_a_capped_log_with_both_ends() {
     lab.run("run s.toml -- sh -c 'echo first; head -c 40000000 /dev/zero; echo; echo loss={x}'", 0);
     let log = lab.run("logs s 1", 0).stdout;
     assert!(log.len() < 17 << 20 && log.starts_with("first\n") && log.ends_with("loss=0.5\n"));
+}
+
+#[test]
+fn a_typo_on_resuming_costs_no_budget_either() {
+    for jobs in [1, 8] {
+        let lab = Lab::new("budget = 40", ONE_FLOAT);
+        lab.run("run s.toml --max-trials 1 -- echo {x}", 0);
+        for _ in 0..2 {
+            lab.run(&format!("run s.toml -j {jobs} -- sh trian.sh {{x}}"), 1).says("trian.sh");
+        }
+        lab.run("run s.toml -- echo {x}", 0);
+        assert_eq!(lab.states(), ["completed"; 40]);
+    }
+}
+
+#[test]
+fn a_result_in_the_wrong_place_is_pointed_out() {
+    let lab = Lab::new("budget = 1", ONE_FLOAT);
+    lab.run("run s.toml -- sh -c 'echo loss={x} >&2'", 1).says("went to stderr");
+    lab.run(r#"run s.toml -- sh -c 'echo {\"lose\": {x}} > {result}'"#, 1).says("the result file has no such key");
+}
+
+#[test]
+fn a_closed_terminal_or_a_second_ctrl_c_ends_the_trials() {
+    for (signal, times) in [(Signal::HUP, 1), (Signal::INT, 2)] {
+        let lab = Lab::new("budget = 1", ONE_FLOAT);
+        let run = lab.start(r#"run s.toml --grace 1h -- sh -c 'trap "" INT; sleep 600 & echo $! > pid; wait'"#);
+        lab.wait_for_lines("pid", 1);
+        for _ in 0..times {
+            run.signal(signal);
+            run.says("stopping");
+        }
+        run.exits(130);
+        eventually("the descendant to die", || (!is_alive(&lab.read("pid"))).then_some(()));
+        assert_eq!(lab.states(), ["queued"]);
+    }
 }

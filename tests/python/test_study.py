@@ -64,6 +64,8 @@ def test_results_are_numbers_or_dicts_and_nan_fails():
 def test_bad_input_names_its_cause_and_loses_nothing():
     with pytest.raises(ValueError, match="params.x.hihg: unknown key; did you mean `high`"):
         krige.Study(spec(params={"x": {"type": "float", "low": 0, "hihg": 1}}), store="memory")
+    with pytest.raises(ValueError, match="values: inf is not a JSON value"):
+        krige.Study(spec(params={"x": {"type": "choice", "values": [1, math.inf]}}), store="memory")
     study = krige.Study(spec(), store="memory")
     (trial,) = study.ask()
     with pytest.raises(ValueError, match="is `los` a typo"):
@@ -141,6 +143,33 @@ def test_forked_children_open_their_own_studies():
     with multiprocessing.get_context("fork").Pool(3) as children:
         assert children.map_async(work_in_child, range(3)).get(60) == [12] * 3
     assert [trial.state for trial in parent.trials] == ["completed"] * 40
+
+
+def ask_in_child(_):
+    return [trial.id for trial in krige.Study(spec()).ask(4)]
+
+
+def test_forked_children_get_different_trials():
+    parent = krige.Study(spec())
+    parent.ask()
+    with multiprocessing.get_context("fork").Pool(3, maxtasksperchild=1) as children:
+        assert sorted(sum(children.map_async(ask_in_child, range(3), 1).get(60), [])) == list(range(2, 14))
+
+
+def test_a_child_that_outlives_the_owner_does_not_hold_the_directory():
+    fork_and_die = f"import krige, os, sys; s = krige.Study({spec()}); os.fork() or sys.stdin.read(); os._exit(0)"
+    with subprocess.Popen([sys.executable, "-c", fork_and_die], stdin=subprocess.PIPE) as owner:
+        owner.wait(60)
+        assert json.loads(command("status", "s", "--json"))["state"] == "active"
+
+
+def test_trials_that_a_dead_program_took_are_pointed_out_and_can_be_released():
+    krige.Study(spec(budget=3)).ask(3)
+    study = krige.Study(spec(budget=3))
+    with pytest.warns(UserWarning, match="3 trials have no result"):
+        assert study.ask() == []
+    assert (study.release(2), study.release()) == ([2], [1, 3])
+    assert len(study.ask(9)) == 3
 
 
 def test_the_examples_work():

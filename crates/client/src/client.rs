@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use krige_core::{Metrics, Params, Spec, Summary, Trial, TrialId, TrialState};
+use krige_core::{Attempt, Metrics, Outcome, Params, Spec, Summary, Trial, TrialId, TrialState};
 use krige_proto::{self as wire, params_to_wire, required};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
@@ -51,8 +51,11 @@ impl Study {
     }
 }
 
+/// From the system: a generator in memory would give forked processes the same ids, and so the same trials.
 pub fn request_id() -> String {
-    format!("{:032x}", rand::random::<u128>())
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has randomness");
+    format!("{:032x}", u128::from_le_bytes(bytes))
 }
 
 impl Client {
@@ -156,6 +159,43 @@ impl Client {
         )
     }
 
+    /// Queues failed trials again, each named with the attempt that failed.
+    pub async fn retry(&self, study: &str, attempts: Vec<wire::AttemptRef>) -> Result<()> {
+        let request = wire::RetryTrialsRequest { study: study.into(), attempts };
+        self.call(&request, |mut stub, request| async move { stub.retry_trials(request).await }).await.map(drop)
+    }
+
+    /// Gives back the running trials among `ids`; with no `ids`, all that owe no heartbeat. Returns their ids.
+    pub async fn release(&self, spec: &Spec, ids: &[TrialId]) -> Result<Vec<TrialId>> {
+        let mut held = Vec::new();
+        let note = |mut trial: Trial<Params>| {
+            let is_meant = |attempt: &Attempt| if ids.is_empty() { !attempt.leased } else { ids.contains(&trial.id) };
+            held.extend(trial.attempts.pop().filter(is_meant).map(|attempt| (trial.id, attempt.id)));
+            Ok(())
+        };
+        self.for_each_trial(spec, &[TrialState::Running], note).await?;
+        if let Some(id) = ids.iter().find(|id| held.iter().all(|(running, _)| running != *id)) {
+            return Err(Kind::Input.because(format!("trial {id} is not running")));
+        }
+        for (id, attempt_id) in &held {
+            self.tell_outcome(spec, *id, attempt_id.clone(), Outcome::Released).await?;
+        }
+        Ok(held.into_iter().map(|(id, _)| id).collect())
+    }
+
+    /// Returns the trial's new state.
+    pub async fn tell_outcome(
+        &self,
+        spec: &Spec,
+        trial_id: TrialId,
+        attempt_id: String,
+        outcome: Outcome,
+    ) -> Result<TrialState> {
+        let (study, outcome) = (spec.name.clone(), Some(outcome.into()));
+        let request = wire::TellRequest { study, trial_id, attempt_id, outcome, progress: Vec::new() };
+        Ok(self.tell(&request).await?.trial_state().try_into()?)
+    }
+
     pub async fn studies(&self) -> Result<Vec<Summary>> {
         let mut summaries: Vec<Summary> = Vec::new();
         loop {
@@ -205,11 +245,16 @@ impl Client {
         Ok((page.trials.into_iter().map(from_wire).collect::<Result<_>>()?, page.more))
     }
 
-    /// Visits every trial in order of id, holding one page at a time.
-    pub async fn for_each_trial(&self, spec: &Spec, mut visit: impl FnMut(Trial<Params>) -> Result<()>) -> Result<()> {
+    /// Visits every trial in one of `states` (or any) in order of id, holding one page at a time.
+    pub async fn for_each_trial(
+        &self,
+        spec: &Spec,
+        states: &[TrialState],
+        mut visit: impl FnMut(Trial<Params>) -> Result<()>,
+    ) -> Result<()> {
         let mut after_id = 0;
         loop {
-            let (trials, more) = self.page(spec, after_id, 0, &[]).await?;
+            let (trials, more) = self.page(spec, after_id, 0, states).await?;
             after_id = trials.last().map_or(after_id, |trial| trial.id);
             trials.into_iter().try_for_each(&mut visit)?;
             if !more {

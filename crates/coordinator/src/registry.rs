@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::task::{Handle, wall_clock};
+use crate::task::{Handle, entropy, wall_clock};
 use crate::writer::{Stored, Writer};
 
 const UNPOISONED: &str = "nothing panics under this lock";
@@ -73,7 +73,8 @@ impl Registry {
             self.spawn(stored, &mut tasks);
             return Ok(false);
         }
-        let (uid, seed) = (format!("{:016x}", rand::random::<u64>()), spec.seed.unwrap_or_else(rand::random));
+        let random = || u64::from_le_bytes(entropy());
+        let (uid, seed) = (format!("{:016x}", random()), spec.seed.unwrap_or_else(random));
         let record = StudyRecord { uid, spec, seed, created_at: wall_clock(), pause: None, exhausted: false };
         self.writer.commit(Changes { record: record.clone(), record_changed: true, trials: Vec::new() }).await?;
         self.spawn((record, Vec::new()), &mut tasks);

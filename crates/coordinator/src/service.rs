@@ -123,6 +123,15 @@ impl CoordinatorService for Service {
         .await
     }
 
+    async fn retry_trials(&self, request: Request<RetryTrialsRequest>) -> Answer<RetryTrialsResponse> {
+        let RetryTrialsRequest { study, attempts } = request.into_inner();
+        self.apply(&study, move |live| {
+            attempts.iter().for_each(|attempt| live.study.retry(attempt.trial_id, &attempt.attempt_id));
+            Ok(RetryTrialsResponse {})
+        })
+        .await
+    }
+
     async fn add_trials(&self, request: Request<AddTrialsRequest>) -> Answer<AddTrialsResponse> {
         let AddTrialsRequest { study, request_id, results } = request.into_inner();
         let request_id = label(request_id, "request_id")?;

@@ -22,6 +22,13 @@ pub fn wall_clock() -> Millis {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis
 }
 
+/// From the system: a generator in memory would repeat itself in a forked process.
+pub fn entropy<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the system has randomness");
+    bytes
+}
+
 /// A study as it is being served. All of it is rebuilt from the store after a failed commit.
 pub struct Live {
     pub study: Study,
@@ -32,7 +39,7 @@ pub struct Live {
 impl Live {
     fn new((record, trials): Stored) -> Self {
         let asks = Asks::new(&record.spec.space);
-        Self { study: Study::restore(record, trials, rand::random()), search: Search::default(), asks }
+        Self { study: Study::restore(record, trials, entropy()), search: Search::default(), asks }
     }
 
     pub fn summary(&self) -> Summary {

@@ -94,3 +94,12 @@ fn differences_name_each_changed_key_and_ignore_order() {
     reordered.space.params.reverse();
     assert!(old.differences(&reordered).is_empty());
 }
+
+#[test]
+fn what_could_be_misread_is_not() {
+    let spec = read("s.toml", &format!("timeout = '30M'\n{TOML}")).unwrap();
+    assert_eq!(spec.timeout, Some(std::time::Duration::from_secs(1800)));
+    assert!(read("s.json", &JSON.replace(r#""n":"#, r#""lr":"#)).unwrap_err().starts_with("s.json, line 5: duplicate"));
+    assert!(read("s.yaml", &YAML.replace("[no, on]", "[(1,2), (3,4)]")).unwrap_err().contains("has a tuple"));
+    assert!(read("s.toml", &TOML.replace("lr =", "model.lr =")).unwrap_err().contains("quote a name with dots"));
+}

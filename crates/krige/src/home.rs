@@ -6,18 +6,23 @@ use std::path::{Path, PathBuf};
 
 use krige_client::{Connection, Kind, Result, create_private_dir, host_name, read_text, request_id, write_atomically};
 
+use crate::fork::NotInherited;
+
 const LARGEST_RECORD: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Home(pub PathBuf);
 
 /// Ownership of a directory, among the processes of this host.
-pub struct Lock(File);
+pub struct Lock {
+    _not_inherited: NotInherited,
+    file: File,
+}
 
 impl Drop for Lock {
-    // Closing would not release it while a forked child still has the descriptor.
+    // Closing would not release it while a child on its way to `exec` still has the descriptor.
     fn drop(&mut self) {
-        let _ = self.0.unlock();
+        let _ = self.file.unlock();
     }
 }
 
@@ -55,8 +60,9 @@ impl Home {
     /// File locks need not span hosts, so such a record is never overridden.
     pub fn try_lock(&self) -> Result<Option<Lock>> {
         let path = self.0.join("lock");
-        let lock = Lock(self.open_private(&path)?);
-        match lock.0.try_lock() {
+        let file = self.open_private(&path)?;
+        let lock = Lock { _not_inherited: NotInherited::new(&file), file };
+        match lock.file.try_lock() {
             Ok(()) if self.record().is_some_and(|record| record.host != host_name()) => Ok(None),
             Ok(()) => {
                 // Whoever wrote it is gone, and its port may be anyone's now.

@@ -1,6 +1,7 @@
 //! krige for every front end: connect to a coordinator or become one, and the command line on top of that.
 
 pub mod cli;
+mod fork;
 mod home;
 mod owner;
 mod session;

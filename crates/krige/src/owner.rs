@@ -7,12 +7,13 @@ use krige_client::{Connection, Kind, Link, Result, host_name, request_id};
 use krige_coordinator::Coordinator;
 use krige_core::StudyState;
 use krige_store::Sqlite;
-use tokio::net::TcpSocket;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Server, ServerTlsConfig};
 
+use crate::fork::NotInherited;
 use crate::home::{Home, Lock};
 use crate::tls;
 
@@ -39,6 +40,7 @@ struct Serving {
     connection: Connection,
     server: JoinHandle<()>,
     closing: CancellationToken,
+    not_inherited: NotInherited,
     _lock: Lock,
 }
 
@@ -53,7 +55,9 @@ impl Owner {
         let token =
             std::env::var("KRIGE_TOKEN").ok().filter(|token| !token.is_empty()).map_or_else(|| home.token(), Ok)?;
         let address = listen.address.as_deref().unwrap_or("127.0.0.1:0");
-        let (incoming, bound) = bind(address).await?;
+        let (listener, bound) = bind(address).await?;
+        let not_inherited = NotInherited::new(&listener);
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
         let (host, port) = advertised(listen.advertise.as_deref(), bound)?;
         let bracketed = if host.contains(':') { format!("[{host}]") } else { host.clone() };
         let mut connection = Connection { address: format!("{bracketed}:{port}"), token, ca: None, host: host_name() };
@@ -84,7 +88,7 @@ impl Owner {
         Ok(Self {
             coordinator,
             link,
-            serving: Some(Serving { home: home.clone(), connection, server, closing, _lock: lock }),
+            serving: Some(Serving { home: home.clone(), connection, server, closing, not_inherited, _lock: lock }),
         })
     }
 
@@ -97,6 +101,7 @@ impl Owner {
         if let Some(mut serving) = self.serving {
             let finished = summaries.into_iter().filter(|study| study.state == StudyState::Finished);
             serving.home.withdraw(&finished.map(|study| study.name).collect::<Vec<_>>());
+            drop(serving.not_inherited);
             serving.closing.cancel();
             let _ = tokio::time::timeout(FAREWELL, &mut serving.server).await;
             serving.server.abort();
@@ -104,7 +109,7 @@ impl Owner {
     }
 }
 
-async fn bind(address: &str) -> Result<(TcpIncoming, SocketAddr)> {
+async fn bind(address: &str) -> Result<(TcpListener, SocketAddr)> {
     let resolved = tokio::net::lookup_host(address).await.ok().and_then(|mut found| found.next());
     let resolved =
         resolved.ok_or_else(|| Kind::Input.because(format!("cannot listen on `{address}`; write it as HOST:PORT")))?;
@@ -115,7 +120,7 @@ async fn bind(address: &str) -> Result<(TcpIncoming, SocketAddr)> {
         // A whole job array may connect at once.
         let listener = socket.listen(4096)?;
         let bound = listener.local_addr()?;
-        std::io::Result::Ok((TcpIncoming::from(listener).with_nodelay(Some(true)), bound))
+        std::io::Result::Ok((listener, bound))
     };
     listen().map_err(|error| Kind::Other.because(format!("cannot listen on {address}: {error}")))
 }

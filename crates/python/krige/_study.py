@@ -1,10 +1,12 @@
 """A study and its trials."""
 
 import math
+import warnings
 import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
+from os.path import expanduser
 from typing import Any, Literal, SupportsFloat
 
 from krige import _native
@@ -46,7 +48,9 @@ class Study:
             raise ValueError(f'store is "memory" or None, not {store!r}; for a directory, use dir=')
         if store and (dir or connect):
             raise ValueError('store="memory" cannot be combined with dir= or connect=')
-        self._native = _native.Study(_plain(spec), store == "memory", dir, connect)
+        dir, connect = (expanduser(path) if path else None for path in (dir, connect))
+        self._native = _native.Study(_plain(spec, "spec"), store == "memory", dir, connect)
+        self._found_running = self._native.running() > 0
         weakref.finalize(self, self._native.close)
 
     @property
@@ -57,7 +61,11 @@ class Study:
         """Starts `count` trials; fewer, or none, only when the budget or the space is used up."""
         if count < 0:
             raise ValueError(f"cannot ask for {count} trials")
-        return [Trial(*fields) for fields in self._native.ask(count)] if count else []
+        trials = [Trial(*fields) for fields in self._native.ask(count)] if count else []
+        if count and not trials and self._found_running and (running := self._native.running()):
+            advice = "If a program that has ended took them, study.release() queues them again."
+            warnings.warn(f"nothing is left to ask, but {running} trials have no result. {advice}", stacklevel=2)
+        return trials
 
     def tell(self, trial: Trial | int, result: Result) -> None:
         """Records a number, or a dict of metrics that has the objective. nan or an infinity fails the trial."""
@@ -66,11 +74,15 @@ class Study:
             trial.state = self._native.tell(trial.id, trial._attempt, metrics)
             trial.metrics = {k: v for k, v in metrics.items() if math.isfinite(v) and trial.state == "completed"}
         else:
-            self._native.tell(trial, None, metrics)
+            self._native.tell(_id(trial), None, metrics)
+
+    def release(self, *trials: Trial | int) -> list[int]:
+        """Queues running trials again, and returns their ids. By default: all that any `ask` took and nobody told."""
+        return self._native.release([_id(trial) for trial in trials])
 
     def add(self, results: Iterable[tuple[Mapping[str, Any], Result]]) -> None:
         """Adds earlier (params, result) pairs, which spend no budget. If one is bad, none is added."""
-        self._native.add([(_plain(params), self._metrics(result)) for params, result in results])
+        self._native.add([(_plain(params, "params"), self._metrics(result)) for params, result in results])
 
     @property
     def best(self) -> Trial | None:
@@ -95,7 +107,7 @@ class Study:
     def _metrics(self, result: Result) -> dict[str, float]:
         named = result if isinstance(result, Mapping) else {self._native.objective: result}
         try:
-            return {name: float(value) for name, value in named.items()}
+            return {name: float(value.item() if hasattr(value, "item") else value) for name, value in named.items()}
         except (TypeError, ValueError) as error:
             raise ValueError(f"a result is a number or a dict of numbers, not {result!r:.200}") from error
 
@@ -103,12 +115,21 @@ class Study:
         return f"<krige.Study {self.name!r}>"
 
 
-def _plain(value: Any) -> Any:
-    """`value` in built-in types, whatever NumPy or PyTorch made of it."""
-    if isinstance(value, (float, int, str)):
+def _id(trial: Trial | int) -> int:
+    number = trial.id if isinstance(trial, Trial) else _plain(trial, "trial")
+    if not isinstance(number, int) or not 0 < number < 2**32:
+        raise ValueError(f"expected one trial or its id, not {trial!r:.200}")
+    return number
+
+
+def _plain(value: Any, key: str) -> Any:
+    """`value` in the types that JSON has, whatever NumPy or PyTorch made of it."""
+    if (isinstance(value, float) and math.isfinite(value)) or isinstance(value, (int, str, PathLike)) or value is None:
         return value
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, Mapping) and all(isinstance(name, str) for name in value):
+        return {name: _plain(item, name) for name, item in value.items()}
     if isinstance(value, (list, tuple, range)):
-        return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+        return [_plain(item, key) for item in value]
+    if isinstance(value, float) or not hasattr(value, "tolist"):
+        raise ValueError(f"{key}: {value!r:.200} is not a JSON value; use finite numbers, text, lists and text keys")
+    return _plain(value.tolist(), key)

@@ -8,7 +8,7 @@ use std::time::Duration;
 use krige::{Access, Listen, Session, Target};
 use krige_client::{Client, Error, Kind};
 use krige_core::{Metrics, Outcome, Params, Spec, Trial, TrialId, TrialState};
-use krige_proto::{AskStatus, TellRequest, params_from_wire};
+use krige_proto::{AskStatus, params_from_wire};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
@@ -157,9 +157,7 @@ impl Study {
                 Some(known) => known,
                 None => client.latest_attempt(spec, trial_id).await?,
             };
-            let outcome = Some(Outcome::Completed { metrics }.into());
-            let request = TellRequest { study: spec.name.clone(), trial_id, attempt_id, outcome, progress: Vec::new() };
-            Ok(TrialState::try_from(client.tell(&request).await?.trial_state())?.to_string())
+            Ok(client.tell_outcome(spec, trial_id, attempt_id, Outcome::Completed { metrics }).await?.to_string())
         })
     }
 
@@ -184,6 +182,14 @@ impl Study {
     fn page<'py>(&self, py: Python<'py>, after_id: TrialId) -> PyResult<(Vec<Fields<'py>>, bool)> {
         let (trials, more) = self.wait(py, self.engine.client.page(&self.engine.spec, after_id, 0, &[]))?;
         Ok((trials.into_iter().map(|trial| fields(py, trial)).collect::<PyResult<_>>()?, more))
+    }
+
+    fn running(&self, py: Python<'_>) -> PyResult<u32> {
+        Ok(self.wait(py, self.engine.client.study(self.name()))?.summary.counts.running)
+    }
+
+    fn release(&self, py: Python<'_>, ids: Vec<TrialId>) -> PyResult<Vec<TrialId>> {
+        self.wait(py, self.engine.client.release(&self.engine.spec, &ids))
     }
 
     fn resume(&self, py: Python<'_>) -> PyResult<()> {

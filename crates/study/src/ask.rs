@@ -35,7 +35,7 @@ impl Study {
 
     /// How many queued trials may start.
     fn ready(&self) -> usize {
-        let suspects = if self.has_succeeded() || self.room() == 0 { self.suspects.len() } else { 0 };
+        let suspects = if self.room() == 0 { self.suspects.len() } else { 0 };
         (self.queue.len() + suspects).min(self.slots_beside(self.counts.done() + self.counts.running))
     }
 

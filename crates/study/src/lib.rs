@@ -39,7 +39,7 @@ pub struct Study {
     counts: Counts,
     best: Option<TrialId>,
     queue: BTreeSet<TrialId>,
-    /// Queued trials that failed before a pause. The point may be to blame, so new points go first.
+    /// Queued trials that have failed before. The point may be to blame, so new points go first, until one succeeds.
     suspects: BTreeSet<TrialId>,
     /// Running trials, each with the serving time at which it was last heard of.
     running: BTreeMap<TrialId, Duration>,

@@ -1,13 +1,13 @@
 //! Stops a broken set-up from eating the budget, and starts again once it is mended.
 
-use krige_core::{Origin, Pause, Trial, TrialState};
+use krige_core::{Origin, Pause, Trial, TrialId, TrialState};
 
 use crate::Study;
 
 const FAILURES_UNTIL_PAUSE: u32 = 5;
 
 impl Study {
-    pub(crate) fn has_succeeded(&self) -> bool {
+    fn has_succeeded(&self) -> bool {
         self.counts.completed + self.counts.stopped > 0
     }
 
@@ -20,6 +20,16 @@ impl Study {
 
     pub(crate) fn is_over(&self) -> bool {
         self.is_spent() && self.counts.running == 0
+    }
+
+    /// Queues a trial again if this attempt, its latest, failed it.
+    pub fn retry(&mut self, id: TrialId, attempt_id: &str) {
+        if let Ok(index) = self.find_attempt(id, attempt_id)
+            && index + 1 == self.trial(id).attempts.len()
+            && self.trial(id).state == TrialState::Failed
+        {
+            self.set_state(id, TrialState::Queued);
+        }
     }
 
     /// Ends any pause. Until a trial has succeeded, failures may be the set-up's fault, so those are queued again.

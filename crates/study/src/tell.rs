@@ -43,6 +43,9 @@ impl Study {
             self.trial_mut(id).metrics = metrics.cloned().unwrap_or_default();
             self.set_state(id, state);
             self.lost_in_a_row = 0;
+            if state == TrialState::Completed {
+                self.queue.append(&mut self.suspects);
+            }
         }
         let attempt = &mut self.trial_mut(id).attempts[index];
         (attempt.outcome, attempt.ended_at) = (Some(outcome), Some(now));

@@ -8,6 +8,9 @@ use regex::Regex;
 /// Longer lines are skipped whole, since a piece of one could end in a piece of a number.
 const LONGEST_LINE: usize = 1 << 20;
 
+/// Progress bars redraw themselves with carriage returns or backspaces.
+const ENDINGS: &[u8] = b"\n\r\x08";
+
 static ESCAPES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|\(B)?").expect("valid"));
 
 pub fn without_colours(text: &str) -> Cow<'_, str> {
@@ -20,15 +23,17 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// A carriage return ends a line too, as progress bars use it.
     pub fn feed(&mut self, bytes: &[u8], mut visit: impl FnMut(&str)) {
-        for piece in bytes.split_inclusive(|byte| b"\r\n".contains(byte)) {
+        for piece in bytes.split_inclusive(|byte| ENDINGS.contains(byte)) {
             if self.unfinished.len() <= LONGEST_LINE {
                 self.unfinished.extend(piece);
             }
-            if piece.ends_with(b"\n") || piece.ends_with(b"\r") {
+            if piece.last().is_some_and(|byte| ENDINGS.contains(byte)) {
                 match self.unfinished.len() {
-                    ..=LONGEST_LINE => visit(without_colours(&String::from_utf8_lossy(&self.unfinished)).trim()),
+                    ..=LONGEST_LINE => visit(
+                        without_colours(&String::from_utf8_lossy(&self.unfinished))
+                            .trim_matches(|c: char| c.is_whitespace() || c.is_control()),
+                    ),
                     _ => visit("(a very long line)"),
                 }
                 self.unfinished.clear();

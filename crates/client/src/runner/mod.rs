@@ -11,11 +11,12 @@ mod setup;
 
 use std::cell::OnceCell;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use krige_core::{Outcome, Params, Report, Spec, TrialId};
+use krige_core::{Metrics, Outcome, Params, Report, Spec, TrialId};
 use rustix::process::Signal;
 use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
@@ -65,7 +66,8 @@ impl Runner {
         let mut command = self.prepare(job, &result_file)?;
         let mut log = Log::create(&job.folder.log(job.trial_id, job.attempt_number)).await?;
         let program = command.as_std().get_program().display().to_string();
-        let failed = |error| Kind::Other.because(format!("cannot run `{program}`: {error}"));
+        let failed =
+            |error| Kind::Other.because(format!("cannot run `{program}`: {error}{}", advice(&program, &error)));
         let (process, started) = (Process::spawn(&mut command).map_err(failed)?, Instant::now());
 
         let (mut lines, mut reading) = (Lines::default(), Reading::new(&self.setup.wanted));
@@ -77,7 +79,8 @@ impl Runner {
                 tracing::info!("reading results from lines like: {line:.200}");
             }
         };
-        let ending = process.supervise(&mut log, &mut read, stop(job), self.setup.grace).await.map_err(failed)?;
+        let grace = async { drop(timeout(self.setup.grace, job.interrupt.insisted()).await) };
+        let ending = process.supervise(&mut log, &mut read, stop(job), grace).await.map_err(failed)?;
         read(b"\n");
         let log_tail = log.close().await;
 
@@ -88,9 +91,7 @@ impl Runner {
             }
             Err(Stop::TimedOut(limit)) => format!("timed out after {}", humantime::format_duration(limit)),
             Ok(status) if !status.success() => format!("the command ended with {status}"),
-            Ok(_) => match result_file::read(&result_file, &self.setup.objectives())
-                .and_then(|metrics| reading.complete(metrics))
-            {
+            Ok(_) => match self.metrics(&result_file, &reading, &log_tail) {
                 Err(reason) => reason,
                 Ok(metrics) => match spec.fault_of(&metrics) {
                     Some(reason) => reason,
@@ -101,7 +102,23 @@ impl Runner {
         Ok(Outcome::Failed { reason, log_tail })
     }
 
-    fn prepare(&self, job: &Job, result: &std::path::Path) -> Result<Command> {
+    /// The trial's metrics, or why there are none.
+    fn metrics(&self, result_file: &Path, stdout: &Reading, log_tail: &str) -> std::result::Result<Metrics, String> {
+        let written = result_file::read(result_file, &self.setup.objectives())?;
+        stdout.complete(written).map_err(|reason| {
+            let mut both_streams = Reading::new(&self.setup.wanted);
+            log_tail.lines().for_each(|line| drop(both_streams.read(line)));
+            match (&stdout.first_match, both_streams.first_match) {
+                (None, Some(line)) => {
+                    format!("the result went to stderr, which is not read: `{line:.200}`; print it to stdout")
+                }
+                _ if result_file.exists() => format!("the result file has no such key at its top level, and {reason}"),
+                _ => reason,
+            }
+        })
+    }
+
+    fn prepare(&self, job: &Job, result: &Path) -> Result<Command> {
         let trial_dir = job.folder.trial(job.trial_id);
         create_private_dir(&trial_dir)?;
         let values = Values {
@@ -138,6 +155,19 @@ impl Runner {
     }
 }
 
+/// "No such file" has several causes that look alike.
+fn advice(program: &str, error: &std::io::Error) -> &'static str {
+    match error.kind() {
+        kind if kind != std::io::ErrorKind::NotFound => "",
+        _ if program.contains([' ', '=']) => {
+            "; no shell reads the command, so leave it unquoted and set variables with `env`"
+        }
+        _ if !Path::new(program).exists() => "",
+        _ if program.contains('/') => "; check its #! line, and that its lines do not end as on Windows",
+        _ => "; for a file in this directory, put ./ before it",
+    }
+}
+
 async fn stop(job: &Job) -> (Signal, Stop) {
     let limit = job.timeout.unwrap_or(Duration::MAX);
     tokio::select! {
@@ -152,7 +182,7 @@ async fn stop(job: &Job) -> (Signal, Stop) {
 fn settling_time(status: ExitStatus, started: Instant) -> Duration {
     const LONGEST: Duration = Duration::from_secs(2);
     let signal = status.signal().or(status.code().map(|code| code - 128));
-    match [Signal::TERM, Signal::INT].iter().any(|known| signal == Some(known.as_raw())) {
+    match [Signal::TERM, Signal::INT, Signal::HUP].iter().any(|known| signal == Some(known.as_raw())) {
         true => LONGEST,
         false => (started.elapsed() / 200).min(LONGEST),
     }

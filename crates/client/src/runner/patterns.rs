@@ -8,7 +8,16 @@ use crate::{Kind, Result};
 
 const NAME_CHARACTERS: &str = r"\w/.@\-";
 /// From the end of a name to the end of its number, which libraries may wrap, as in `tensor(0.5)`.
-const VALUE: &str = r#"["']?\s*[=:]\s*["']?(?:(?:tensor|np\.(?:float|int)\d+|[aA]rray)\()?(?<number>[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?|(?i:nan|inf(?:inity)?)|null|None))"#;
+const VALUE: &str = concat!(
+    r#"["']?\s*[=:]\s*["']?(?:(?:(?:tf\.)?[tT]ensor|np\.(?:float|int)\d+|[aA]rray)\()?(?<list>\[)?"#,
+    r"(?<number>[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?|(?i:nan|inf(?:inity)?)|null|None|N/?A|\*{3,}))",
+);
+
+/// What follows the start of a clock time, a date, a version or a word.
+static NO_NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[:.\-][0-9]").expect("valid"));
+/// What follows a part of `0,31`, `1 234`, `3/10`, `12ms`, `1.#INF` or `3 x 10^4`.
+static GOES_ON: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:[,'/][0-9]|[\w#^]|\s[0-9]{3}(?:[\s.,]|$)|\s*[x×*]\s*10)").expect("valid"));
 
 static ANY_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?:^|[^{NAME_CHARACTERS}])(?<name>[\pL_][{NAME_CHARACTERS}]*){VALUE}")).expect("valid")
@@ -16,33 +25,45 @@ static ANY_NAME: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn parse_number(text: &str) -> Option<f64> {
     match text.trim() {
-        "null" | "None" => Some(f64::NAN),
-        // Fortran writes exponents with a D.
+        // Fortran prints stars for a number that overflows its field, and writes exponents with a D.
+        text if ["null", "None", "NA", "N/A"].contains(&text) || text.starts_with("***") => Some(f64::NAN),
         number => number.replace(['d', 'D'], "e").parse().ok(),
     }
 }
 
-/// Whether a number ends where `rest` begins, unlike those in `0:04:31`, `12ms`, `1.2.3`, `3/10` or `0,31`.
-fn ends_here(rest: &str, is_counter: bool) -> bool {
-    let mut after = rest.chars();
-    match (after.next(), after.next().is_some_and(|c| c.is_ascii_digit())) {
-        (Some('/'), true) => is_counter,
-        (Some(',' | ':' | '.' | '-' | '\''), true) => false,
-        (next, _) => !next.is_some_and(|c| c.is_alphanumeric() || c == '_'),
-    }
+#[derive(Clone, Copy)]
+pub enum Value {
+    Number(f64),
+    /// Meant as a number, but not one that can be read safely.
+    Garbled,
+    /// Something else, such as `0:04:31`.
+    Other,
 }
 
-/// Each name and number that `pattern` finds, with `None` for something that only starts like a number.
-fn pairs<'a>(pattern: &'a Regex, line: &'a str, is_counter: bool) -> impl Iterator<Item = (&'a str, Option<f64>)> {
+/// Each name and value that `pattern` finds.
+fn pairs<'a>(pattern: &'a Regex, line: &'a str, is_counter: bool) -> impl Iterator<Item = (&'a str, Value)> {
     pattern.captures_iter(line).filter_map(move |found| {
         let (name, number) = (found.name("name")?, found.name("number")?);
-        let is_whole = ends_here(&line[number.end()..], is_counter);
-        Some((name.as_str(), parse_number(number.as_str()).filter(|_| is_whole)))
+        let rest = &line[number.end()..];
+        let is_word = number.as_str().ends_with(char::is_alphabetic) && rest.starts_with(char::is_alphanumeric);
+        let is_part = GOES_ON.is_match(rest) || (found.name("list").is_some() && !rest.starts_with(']'));
+        let value = match parse_number(number.as_str()) {
+            _ if is_word || NO_NUMBER.is_match(rest) => Value::Other,
+            Some(number) if !is_part || (is_counter && rest.starts_with(['/', ' '])) => Value::Number(number),
+            _ => Value::Garbled,
+        };
+        Some((name.as_str(), value))
     })
 }
 
+impl Value {
+    pub fn number(self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
+}
+
 pub fn named_numbers(line: &str) -> impl Iterator<Item = (&str, f64)> {
-    pairs(&ANY_NAME, line, false).filter_map(|(name, number)| Some((name, number?)))
+    pairs(&ANY_NAME, line, false).filter_map(|(name, value)| Some((name, value.number()?)))
 }
 
 /// Finds one metric.
@@ -58,7 +79,7 @@ pub struct Pattern {
 pub struct Sighting {
     /// The name has the very letter case that was asked for.
     pub is_exact: bool,
-    pub number: Option<f64>,
+    pub value: Value,
 }
 
 impl Pattern {
@@ -89,11 +110,11 @@ impl Pattern {
             return self
                 .regex
                 .captures_iter(line)
-                .map(|found| Sighting { is_exact: true, number: number(found) })
+                .map(|found| Sighting { is_exact: true, value: number(found).map_or(Value::Garbled, Value::Number) })
                 .collect();
         }
         pairs(&self.regex, line, self.is_counter)
-            .map(|(name, number)| Sighting { is_exact: name == self.name, number })
+            .map(|(name, value)| Sighting { is_exact: name == self.name, value })
             .collect()
     }
 }

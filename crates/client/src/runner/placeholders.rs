@@ -49,7 +49,11 @@ impl Template {
             let Some(name) = found.get(1).or(found.get(2)).map(|name| name.as_str()) else { continue };
             let is_known = known().any(|known| known == name);
             let is_word = name.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
-            let piece = match near_miss(name, known()).filter(|_| is_word || is_known) {
+            let formatted = name
+                .split_once(':')
+                .and_then(|(start, _)| known().find(|known| *known == start))
+                .filter(|_| !name.contains(' '));
+            let piece = match near_miss(name, known()).filter(|_| is_word || is_known).or(formatted) {
                 None => continue,
                 Some(_) if found.get(1).is_some() => Piece::Text(format!("{{{name}}}")),
                 Some(_) if is_known => Piece::Name(name.to_owned()),
@@ -172,9 +176,13 @@ mod tests {
             assert_eq!(expand(text).unwrap(), [text]);
         }
         assert_eq!(expand("{{lr}} {{layer}}").unwrap(), ["{lr} {layer}"]);
-        for (text, meant) in
-            [("{layer}", "{layers}"), ("{LR}", "{lr}"), ("{lrr}", "{lr}"), ("{trial-dir}", "{trial_dir}")]
-        {
+        for (text, meant) in [
+            ("{layer}", "{layers}"),
+            ("{LR}", "{lr}"),
+            ("{lrr}", "{lr}"),
+            ("{lr:.3f}", "{lr}"),
+            ("{trial-dir}", "{trial_dir}"),
+        ] {
             assert!(expand(text).unwrap_err().message.contains(&format!("did you mean {meant}?")));
         }
     }

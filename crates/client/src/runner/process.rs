@@ -46,7 +46,7 @@ impl Process {
         log: &mut Log,
         mut read: impl FnMut(&[u8]),
         stop: impl Future<Output = (Signal, Cause)>,
-        grace: Duration,
+        grace: impl Future<Output = ()>,
     ) -> io::Result<Result<ExitStatus, Cause>> {
         let (mut stdout, mut stderr) = self.child.stdout.take().zip(self.child.stderr.take()).expect("both are piped");
         let pump = async {
@@ -73,10 +73,11 @@ impl Process {
                 stop = stop => stop,
             };
             let _ = kill_process_group(self.group, signal);
-            if timeout(grace, self.child.wait()).await.is_err() {
-                let _ = kill_process_group(self.group, Signal::KILL);
-                self.child.wait().await?;
+            tokio::select! {
+                _ = self.child.wait() => {}
+                () = grace => drop(kill_process_group(self.group, Signal::KILL)),
             }
+            self.child.wait().await?;
             Ok(Err(cause))
         };
         tokio::pin!(pump, exit);

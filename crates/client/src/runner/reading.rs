@@ -2,7 +2,7 @@
 
 use krige_core::{Metrics, Report, Spec};
 
-use super::patterns::{Pattern, named_numbers, parse_number};
+use super::patterns::{Pattern, Value, named_numbers, parse_number};
 
 const MOST_COMPANIONS: usize = 100;
 
@@ -13,25 +13,51 @@ pub struct Wanted {
     pub step: Pattern,
 }
 
-/// The last line that gave a metric, and its value unless the line gave several.
+/// The last line that gave a metric.
 #[derive(Clone)]
 struct Found {
     line: String,
-    value: Option<f64>,
+    value: Result<f64, Flaw>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Flaw {
+    Ambiguous,
+    Unreadable,
+}
+
+/// A metric's last appearance of each kind, by precedence.
 #[derive(Clone, Default)]
 struct Track {
     exact: Option<Found>,
-    /// In another letter case; it counts only if the name never comes exactly.
+    /// In another letter case.
     folded: Option<Found>,
-    /// A line with the name and something that is not quite a number.
-    unreadable: Option<String>,
+    /// With something that is no number at all, which only serves to explain a failure.
+    other: Option<Found>,
 }
 
 impl Track {
     fn found(&self) -> Option<&Found> {
-        self.exact.as_ref().or(self.folded.as_ref())
+        self.exact.as_ref().or(self.folded.as_ref()).or(self.other.as_ref())
+    }
+
+    /// Returns the line's value, if it has one that counts.
+    fn read(&mut self, pattern: &Pattern, line: &str) -> Option<f64> {
+        let mut sightings = pattern.sightings(line);
+        if sightings.extract_if(.., |sighting| matches!(sighting.value, Value::Other)).count() > 0 {
+            self.other = Some(Found { line: line.to_owned(), value: Err(Flaw::Unreadable) });
+        }
+        let is_exact = sightings.iter().any(|sighting| sighting.is_exact);
+        let numbers =
+            sightings.iter().filter(|sighting| sighting.is_exact == is_exact).map(|sighting| sighting.value.number());
+        let value = match numbers.collect::<Option<Vec<f64>>>().as_deref() {
+            Some([]) => return None,
+            Some([first, rest @ ..]) if rest.iter().all(|other| other.total_cmp(first).is_eq()) => Ok(*first),
+            Some(_) => Err(Flaw::Ambiguous),
+            None => Err(Flaw::Unreadable),
+        };
+        *(if is_exact { &mut self.exact } else { &mut self.folded }) = Some(Found { line: line.to_owned(), value });
+        value.ok().filter(|_| is_exact || self.exact.is_none())
     }
 }
 
@@ -61,20 +87,8 @@ impl<'a> Reading<'a> {
         line.clone_into(&mut self.last_line);
         let mut metrics = Metrics::new();
         for (index, (pattern, track)) in self.wanted.patterns.iter().zip(&mut self.tracks).enumerate() {
-            let mut sightings = pattern.sightings(line);
-            if sightings.iter().any(|sighting| sighting.number.is_none()) {
-                track.unreadable = Some(line.to_owned());
-            }
-            sightings.retain(|sighting| sighting.number.is_some());
-            let is_exact = sightings.iter().any(|sighting| sighting.is_exact);
-            let mut numbers =
-                sightings.iter().filter(|sighting| sighting.is_exact == is_exact).filter_map(|s| s.number);
-            let Some(first) = numbers.next() else { continue };
-            let value = numbers.all(|other| other.total_cmp(&first).is_eq()).then_some(first);
-            *(if is_exact { &mut track.exact } else { &mut track.folded }) =
-                Some(Found { line: line.to_owned(), value });
-            metrics
-                .extend(value.filter(|_| is_exact || track.exact.is_none()).map(|value| (pattern.name.clone(), value)));
+            let Some(value) = track.read(pattern, line) else { continue };
+            metrics.insert(pattern.name.clone(), value);
             if index < self.wanted.objectives {
                 self.first_match.get_or_insert_with(|| line.to_owned());
             }
@@ -82,7 +96,7 @@ impl<'a> Reading<'a> {
         if metrics.is_empty() {
             return None;
         }
-        Some(Report { step: self.wanted.step.sightings(line).first()?.number?, metrics })
+        Some(Report { step: self.wanted.step.sightings(line).first()?.value.number()?, metrics })
     }
 
     /// Completes `metrics`, which take precedence, from the output; or says why an objective cannot be had.
@@ -91,7 +105,7 @@ impl<'a> Reading<'a> {
         for (index, (Pattern { name, .. }, track)) in self.wanted.patterns.iter().zip(&self.tracks).enumerate() {
             let value = match track.found() {
                 _ if metrics.contains_key(name) => continue,
-                Some(Found { line, value: Some(value) }) => {
+                Some(Found { line, value: Ok(value) }) => {
                     let is_new = |(other, _): &(&str, f64)| {
                         other.len() <= Spec::LONGEST_NAME && !other.eq_ignore_ascii_case(name)
                     };
@@ -99,25 +113,20 @@ impl<'a> Reading<'a> {
                     *value
                 }
                 _ if index >= self.wanted.objectives => continue,
-                Some(Found { line, .. }) => {
-                    let fix = format!("say which with --metric '{name}=REGEX'");
-                    return Err(format!("`{name}` has two different values in the line `{line:.200}`; {fix}"));
+                Some(Found { line, value: Err(flaw) }) => {
+                    let problem = if *flaw == Flaw::Ambiguous {
+                        "has two different values"
+                    } else {
+                        "is not followed by a number"
+                    };
+                    let fix = format!("print one plain number such as 0.31, or use --metric '{name}=REGEX'");
+                    return Err(format!("`{name}` {problem} in the line `{line:.200}`; {fix}"));
                 }
                 None => {
-                    match (parse_number(&self.last_line).filter(|_| self.wanted.objectives == 1), &track.unreadable) {
-                        (Some(value), _) => value,
-                        (None, Some(line)) => {
-                            let fix = format!("print a plain one such as 0.31, or use --metric '{name}=REGEX'");
-                            return Err(format!(
-                                "`{name}` is not followed by a number in the line `{line:.200}`; {fix}"
-                            ));
-                        }
-                        (None, None) => {
-                            return Err(format!(
-                                "`{name}` was not reported; print a line such as {name}=0.31 to stdout"
-                            ));
-                        }
-                    }
+                    // A row of stars ends many a log without being a result.
+                    let is_bare = self.wanted.objectives == 1 && !self.last_line.starts_with('*');
+                    let missing = || format!("`{name}` was not reported; print a line such as {name}=0.31 to stdout");
+                    parse_number(&self.last_line).filter(|_| is_bare).ok_or_else(missing)?
                 }
             };
             metrics.insert(name.clone(), value);
@@ -160,6 +169,8 @@ mod tests {
             "loss=9\nloss=0.31 (loss=0.31)\nval_loss=7 train/loss=7 loss_scale=7 --loss=7 a.loss=7\n42",
             "loss=0.31\nLoss=7\nloss: 0:04:31\nloss: information",
             "loss=1 loss=2\nloss=0.31",
+            "loss=tensor([0.31])",
+            "loss=tf.Tensor(0.31, shape=())",
             "starting\n0.31\n\n",
         ] {
             assert_eq!(metrics("loss", output).map(|metrics| metrics["loss"]), Ok(0.31), "{output}");
@@ -170,7 +181,7 @@ mod tests {
 
     #[test]
     fn a_final_nan_is_not_hidden_by_an_earlier_value() {
-        for last in ["loss=nan", "loss: -inf", r#"{"loss": NaN}"#, r#"{"loss": null}"#] {
+        for last in ["loss=nan", "loss=NA", "loss= ********", "loss: -inf", r#"{"loss": NaN}"#, r#"{"loss": null}"#] {
             assert!(!metrics("loss", &format!("loss=0.3\n{last}")).unwrap()["loss"].is_finite());
         }
     }
@@ -182,6 +193,12 @@ mod tests {
             ("loss=0,31", "not followed by a number in the line `loss=0,31`"),
             ("loss=1.234,5", "not followed by a number"),
             ("loss: 0:04:31", "not followed by a number"),
+            ("loss=2.5\nloss=1,234.5", "not followed by a number"),
+            ("loss=1 234.5", "not followed by a number"),
+            ("loss=1.#INF", "not followed by a number"),
+            ("loss=3.1 x 10^-4", "not followed by a number"),
+            ("loss=[1, 2]", "not followed by a number"),
+            ("loss=950ms\n3", "not followed by a number"),
             ("loss: 12ms", "not followed by a number"),
             ("val_loss=0.3", "was not reported"),
             ("0.3\nbye", "was not reported"),

@@ -7,14 +7,14 @@ use krige_core::{Metrics, Spec};
 use regex::Regex;
 use serde_json::Value;
 
-use super::patterns::parse_number;
 use crate::read_text;
 
 const LARGEST_FILE: usize = 1 << 20;
 const MOST_METRICS: usize = 500;
 
-/// Python writes these though JSON has no such numbers.
-static NOT_FINITE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([:,\[]|^)\s*(NaN|-?Infinity)\b").expect("valid"));
+/// Python writes these though JSON has no such numbers. Strings match too, so that nothing inside them does.
+static NOT_FINITE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|(NaN|-?Infinity)"#).expect("valid"));
 
 /// The numbers in the file by name, or none if there is no file. A lone number is the first of `objectives`.
 pub fn read(path: &Path, objectives: &[&str]) -> Result<Metrics, String> {
@@ -22,10 +22,13 @@ pub fn read(path: &Path, objectives: &[&str]) -> Result<Metrics, String> {
         return Ok(Metrics::new());
     }
     let text = read_text(path, LARGEST_FILE).map_err(|error| error.message)?;
-    let document = serde_json::from_str(&NOT_FINITE.replace_all(text.trim_start_matches('\u{feff}'), "${1}null"));
+    let quote = |found: &regex::Captures| {
+        found.get(1).map_or_else(|| found[0].to_owned(), |word| format!("{:?}", word.as_str()))
+    };
+    let document = serde_json::from_str(&NOT_FINITE.replace_all(text.trim_start_matches('\u{feff}'), quote));
     let number = |value: &Value| match value {
         Value::Null => Some(f64::NAN),
-        Value::String(text) => parse_number(text),
+        Value::String(text) => text.trim().parse().ok(),
         value => value.as_f64(),
     };
     let example = format!(r#"write an object such as {{"{}": 0.31}}"#, objectives[0]);
@@ -59,9 +62,11 @@ mod tests {
 
     #[test]
     fn results_as_programs_write_them_read() {
-        for text in
-            [r#"{"loss": 0.5, "f1": NaN, "curve": [Infinity], "tag": "x"}"#, "0.5\n", "\u{feff}{\"Loss\": \"0.5\"}"]
-        {
+        for text in [
+            r#"{"loss": 0.5, "f1": NaN, "curve": [Infinity], "tag": "x, NaN"}"#,
+            "0.5\n",
+            "\u{feff}{\"Loss\": \"0.5\"}",
+        ] {
             assert_eq!(loss(text), Ok(0.5), "{text}");
         }
         assert!(loss(r#"{"loss": NaN}"#).unwrap().is_nan());

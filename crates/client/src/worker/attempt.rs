@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use krige_core::{Outcome, Spec};
-use krige_proto::{AskResponse, Assignment, StudyState, TellRequest, params_from_wire};
+use krige_proto::{AskResponse, Assignment, AttemptRef, StudyState, TellRequest, params_from_wire};
 
 use super::leases::Leases;
 use super::outbox;
@@ -22,14 +22,21 @@ pub struct Bench {
     pub interrupt: Interrupt,
 }
 
+/// How an attempt ended, and the study's state after that, if the coordinator said.
+pub struct Told {
+    pub attempt: AttemptRef,
+    pub outcome: Outcome,
+    pub study_state: StudyState,
+}
+
 impl Bench {
-    /// The future gives whether the study is now finished; an error means that the worker should stop.
+    /// An error from the future means that the worker should stop.
     pub fn start(
         self: &Arc<Self>,
         assignment: Assignment,
         terms: &AskResponse,
         slot: usize,
-    ) -> Result<impl Future<Output = Result<bool>> + use<>> {
+    ) -> Result<impl Future<Output = Result<Told>> + use<>> {
         let Assignment { trial_id, attempt_id, params, attempt_number } = assignment;
         let job = Job {
             trial_id,
@@ -45,7 +52,7 @@ impl Bench {
         Ok(async move { bench.run(job, attempt_id).await })
     }
 
-    async fn run(&self, job: Job, attempt_id: String) -> Result<bool> {
+    async fn run(&self, job: Job, attempt_id: String) -> Result<Told> {
         let ran = match self.interrupt.is_set() {
             true => Ok(Outcome::Released),
             false => self.runner.run(&self.spec, &job, |report| self.leases.report(&attempt_id, report)).await,
@@ -62,14 +69,19 @@ impl Bench {
         };
         let told = outbox::deliver(&self.client, &job.folder, &request, &self.interrupt).await;
         self.leases.let_go(&request.attempt_id);
-        ran?;
-        match told {
-            Ok(response) => Ok(response.study_state() == StudyState::Finished),
-            Err(error) if error.kind == Kind::Other => Err(error),
+        let outcome = ran?;
+        let study_state = match told {
+            Ok(response) => response.study_state(),
+            Err(error) if error.kind == Kind::Other => return Err(error),
             Err(error) => {
                 tracing::warn!("the outcome of trial {} was not taken: {error}", job.trial_id);
-                Ok(false)
+                StudyState::Unspecified
             }
-        }
+        };
+        Ok(Told {
+            attempt: AttemptRef { trial_id: job.trial_id, attempt_id: request.attempt_id },
+            outcome,
+            study_state,
+        })
     }
 }

@@ -1,34 +1,52 @@
 //! Word that the worker must leave, as on pre-emption.
 
-use std::sync::Arc;
-
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::SetOnce;
+use tokio::sync::watch;
 
 use crate::{Kind, Result};
 
-#[derive(Clone, Default)]
-pub struct Interrupt(Arc<SetOnce<Signal>>);
+/// The signals received so far.
+#[derive(Clone)]
+pub struct Interrupt(watch::Sender<Vec<Signal>>);
+
+/// As SIGHUP is under `nohup`.
+fn is_ignored(which: Signal) -> bool {
+    // SAFETY: with no new action, this only reads the current one, into a struct for which zeros are valid.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(which.as_raw(), std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+    }
+}
 
 impl Interrupt {
-    /// Set by the first SIGINT or SIGTERM, neither of which ends the process from now on.
+    /// Set by SIGINT, SIGTERM or a closed terminal, none of which ends the process from now on.
     pub fn on_signals() -> Result<Self> {
-        let interrupt = Self::default();
-        for which in [Signal::INT, Signal::TERM] {
+        let interrupt = Self(watch::Sender::new(Vec::new()));
+        for which in [Signal::INT, Signal::TERM].into_iter().chain((!is_ignored(Signal::HUP)).then_some(Signal::HUP)) {
             let mut signals =
                 signal(SignalKind::from_raw(which.as_raw())).map_err(|error| Kind::Other.because(error))?;
             let received = interrupt.0.clone();
-            tokio::spawn(async move { signals.recv().await.map(|()| received.set(which)) });
+            tokio::spawn(async move {
+                while signals.recv().await.is_some() {
+                    received.send_modify(|all| all.push(which));
+                }
+            });
         }
         Ok(interrupt)
     }
 
     pub fn is_set(&self) -> bool {
-        self.0.initialized()
+        !self.0.borrow().is_empty()
     }
 
+    /// The first signal.
     pub async fn wait(&self) -> Signal {
-        *self.0.wait().await
+        self.0.subscribe().wait_for(|all| !all.is_empty()).await.expect("this holds the sender")[0]
+    }
+
+    /// Waits for a second Ctrl-C. Schedulers repeat other signals without meaning more by it.
+    pub(crate) async fn insisted(&self) {
+        let _ = self.0.subscribe().wait_for(|all| all.iter().filter(|&&which| which == Signal::INT).count() > 1).await;
     }
 }

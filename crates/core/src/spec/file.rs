@@ -27,6 +27,10 @@ enum Format {
 /// A parser's complaint, and its line.
 type Fault = (String, Option<usize>);
 
+fn yaml_fault(error: &serde_saphyr::Error) -> Fault {
+    (error.render_with_formatter(&serde_saphyr::UserMessageFormatter), error.location().map(|at| at.line() as usize))
+}
+
 impl Format {
     fn read<S: for<'de> DeserializeSeed<'de, Value = T>, T>(self, text: &str, seed: S) -> Result<T, Fault> {
         match self {
@@ -41,9 +45,15 @@ impl Format {
                 // YAML 1.2: `no` and `on` are words, which choices often are.
                 let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
                 serde_saphyr::with_deserializer_from_str_with_options(text, options, |parser| seed.deserialize(parser))
-                    .map_err(|error| (error.to_string(), error.location().map(|at| at.line() as usize)))
+                    .map_err(|error| yaml_fault(&error))
             }
             Self::Json => {
+                // JSON is YAML too, and only that parser notices a repeated key, which would drop a parameter.
+                if let Err(error) = serde_saphyr::from_str::<Value>(text)
+                    && let repeated @ serde_saphyr::Error::DuplicateMappingKey { .. } = error.without_snippet()
+                {
+                    return Err(yaml_fault(repeated));
+                }
                 let mut parser = serde_json::Deserializer::from_str(text);
                 let value = seed.deserialize(&mut parser).and_then(|value| parser.end().map(|()| value));
                 value.map_err(|error| (error.to_string(), Some(error.line())))

@@ -97,7 +97,8 @@ impl<'a> Node<'a> {
 
     pub fn duration(&self) -> Result<Duration> {
         const LONGEST: Duration = Duration::from_secs(10 * 366 * 86_400);
-        let duration = self.value.as_str().and_then(|text| humantime::parse_duration(text).ok());
+        // In lower case, since the parser would read `30M` as months.
+        let duration = self.value.as_str().and_then(|text| humantime::parse_duration(&text.to_lowercase()).ok());
         let duration = duration.ok_or_else(|| self.expected(r#"a duration with its unit, such as "30s" or "2h""#))?;
         self.require((Duration::from_millis(1)..=LONGEST).contains(&duration), "must be from 1ms to 10 years")?;
         Ok(duration)

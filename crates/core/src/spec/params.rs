@@ -27,6 +27,10 @@ pub fn space(node: &Node) -> Result<Space> {
 }
 
 fn domain(node: &Node) -> Result<Domain> {
+    let is_nested = |(_, child): &(&str, Node)| child.value.get("type").is_some();
+    if let Some((_, child)) = node.entries(EXAMPLE)?.into_iter().find(is_nested) {
+        return Err(child.error(r#"parameters do not nest; quote a name with dots, as in "model.lr""#));
+    }
     let table = node.table(&["type", "low", "high", "log", "step", "values"], EXAMPLE)?;
     let kind: Kind = table.required("type", r#"type = "float", "int" or "choice""#)?.keyword()?;
     let foreign: &[&str] = if kind == Kind::Choice { &["low", "high", "log", "step"] } else { &["values"] };
@@ -73,6 +77,9 @@ fn choice(node: &Node) -> Result<Domain> {
         node.require(text.len() <= LONGEST_CHOICE, &format!("has a value longer than {LONGEST_CHOICE} bytes"))?;
         node.require(seen.insert(value), &format!("lists {text} twice; remove one"))?;
     }
+    let is_torn = |text: &str| text.starts_with('(') && !text.contains(')');
+    let has_tuple = values.iter().filter_map(|value| value.as_str()).any(is_torn);
+    node.require(!has_tuple, "has a tuple, which its comma splits in two; write a list such as [64, 64], or quote it")?;
     let ordered = values.iter().all(|value| value.is_number());
     if ordered {
         values.sort_by(|a, b| a.as_f64().partial_cmp(&b.as_f64()).expect("JSON numbers are finite"));

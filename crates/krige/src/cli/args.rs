@@ -64,6 +64,12 @@ pub enum Command {
     },
     /// Report the result of a point taken with `ask`
     Tell(Tell),
+    /// Give running trials back untried, for someone else to run
+    Release {
+        name: String,
+        /// [default: all that were taken with `ask`]
+        ids: Vec<u32>,
+    },
     /// Write every trial to stdout
     Export {
         name: String,
@@ -95,14 +101,11 @@ pub struct Tell {
     pub name: String,
     pub id: u32,
     /// Results, such as loss=0.31; a lone number is the objective's
-    #[arg(value_name = "METRIC=VALUE", allow_negative_numbers = true, required_unless_present_any = ["fail", "release"])]
+    #[arg(value_name = "METRIC=VALUE", allow_negative_numbers = true, required_unless_present = "fail")]
     pub metrics: Vec<String>,
     /// The trial failed; search will avoid its neighbourhood
     #[arg(long, value_name = "REASON", num_args = 0..=1, default_missing_value = "reported as failed", conflicts_with = "metrics")]
     pub fail: Option<String>,
-    /// Give the trial back untried, for someone else to run
-    #[arg(long, conflicts_with_all = ["metrics", "fail"])]
-    pub release: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -17,7 +17,7 @@ pub async fn export(client: &Client, name: &str, format: Format) -> Result<()> {
     match format {
         Format::Jsonl => {
             client
-                .for_each_trial(&spec, |trial| writeln!(output, "{}", json_line(&trial)).map_err(output_error))
+                .for_each_trial(&spec, &[], |trial| writeln!(output, "{}", json_line(&trial)).map_err(output_error))
                 .await?
         }
         Format::Csv => write_csv(client, &spec, &mut output).await?,
@@ -44,7 +44,7 @@ async fn write_csv(client: &Client, spec: &Spec, output: impl Write) -> Result<(
     // The header needs every metric's name, so the rows wait.
     let (mut rows, mut others) = (Vec::new(), BTreeSet::new());
     client
-        .for_each_trial(spec, |trial| {
+        .for_each_trial(spec, &[], |trial| {
             let start =
                 [trial.id.to_string(), trial.state.to_string()].into_iter().chain(trial.params.values().map(cell));
             others.extend(trial.metrics.keys().cloned());

@@ -90,8 +90,9 @@ async fn execute(command: Command, session: &Session, dir: &Path) -> Result<u8> 
         Command::Status(look) => inspect::status(client, &look).await?,
         Command::Best(look) => inspect::best(client, &look).await?,
         Command::Logs { name, id, attempt } => inspect::logs(client, dir, &name, id, attempt).await?,
-        Command::Ask { name, count } => manual::ask(client, &name, count).await?,
+        Command::Ask { name, count } => return manual::ask(client, &name, count).await,
         Command::Tell(tell) => manual::tell(client, tell).await?,
+        Command::Release { name, ids } => manual::release(client, &name, &ids).await?,
         Command::Export { name, format } => export::export(client, &name, format).await?,
         Command::Resume { name } => tracing::info!("`{name}` is {}", client.resume(&name).await?.summary.state),
     }

@@ -23,7 +23,7 @@ struct Display {
 
 /// Shows the study's progress until `work` ends.
 pub async fn show<T>(client: &Client, study: Study, work: impl Future<Output = T>) -> T {
-    let template = if study.spec.budget.is_some() { "{bar:20} {wide_msg}" } else { "{spinner} {wide_msg}" };
+    let template = if study.spec.budget.is_some() { "{bar:10} {wide_msg}" } else { "{spinner} {wide_msg}" };
     let bar = BARS.add(ProgressBar::no_length().with_style(ProgressStyle::with_template(template).expect("valid")));
     let shown = (study.summary.counts, study.summary.best.first().map(|trial| trial.id));
     let mut display = Display { bar, began: Instant::now(), done_at_start: shown.0.done(), shown };

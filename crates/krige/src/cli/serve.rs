@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use krige_client::{Connection, Interrupt, Kind, Result};
+use krige_client::{Connection, Interrupt, Kind, Result, host_name};
 use rustix::process::Signal;
 use tokio::time::{Instant, sleep};
 
@@ -24,7 +24,8 @@ pub async fn serve(session: &Session, dir: &Path) -> Result<u8> {
                 let home = Home(dir.to_owned());
                 let Connection { host, address, .. } = home.owner()?;
                 let problem = format!("a coordinator on {host} already serves {} at {address}", dir.display());
-                return Err(Kind::Other.because(format!("{problem}. {}", home.if_gone())));
+                let advice = if host == host_name() { "Stop it first".into() } else { home.if_gone() };
+                return Err(Kind::Other.because(format!("{problem}. {advice}")));
             }
         }
     };
