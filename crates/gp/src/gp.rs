@@ -1,12 +1,12 @@
 //! The posterior of a Gaussian process, which grows a few points at a time.
 
-use faer::{Mat, MatRef};
+use faer::{ColRef, Mat, MatRef};
 
 use crate::algebra::{Full, Lower, Upper, dot, inverse_factor, product, whiten};
 use crate::inputs::{By, Covariance, Inputs, Weighted};
 use crate::{Hyper, Singular};
 
-/// A GP with a constant mean.
+/// A GP, and the points that it has seen.
 ///
 /// It keeps W = L⁻¹ rather than the Cholesky factor L, so that a prediction is a matrix product and not a solve.
 #[derive(Clone)]
@@ -14,8 +14,10 @@ pub struct Gp {
     pub(crate) inputs: Inputs,
     /// W, in the top left corner of a matrix with room to grow.
     whitener: Mat<f64>,
+    /// The prior mean is this constant plus a trend.
     mean: f64,
-    /// W·(y − mean): how many standard deviations each value lies from what the earlier points predicted.
+    trends: Vec<f64>,
+    /// W·(y − prior mean): how many standard deviations each value lies from what the earlier points predicted.
     pub(crate) surprises: Vec<f64>,
 }
 
@@ -35,17 +37,17 @@ pub struct Sensitivity {
 }
 
 impl Gp {
-    /// The prior, with mean 0.
+    /// The prior, with a constant of 0.
     pub fn new(hyper: Hyper) -> Self {
-        Self { inputs: Inputs::new(hyper), whitener: Mat::new(), mean: 0.0, surprises: Vec::new() }
+        Self { inputs: Inputs::new(hyper), whitener: Mat::new(), mean: 0.0, trends: Vec::new(), surprises: Vec::new() }
     }
 
     pub fn hyper(&self) -> &Hyper {
         &self.inputs.hyper
     }
 
-    pub fn mean(&self) -> f64 {
-        self.mean
+    pub fn prior_mean(&self, point: ColRef<f64>) -> f64 {
+        self.mean + self.hyper().trend(point)
     }
 
     pub fn len(&self) -> usize {
@@ -93,7 +95,8 @@ impl Gp {
         // Row j of the corner turns the new points' residuals into the surprise of point j.
         let (mut values, mut residuals) = (Vec::with_capacity(new), Vec::with_capacity(new));
         for j in 0..new {
-            let before = self.mean + dot(white.col_as_slice(j), &self.surprises[..old]);
+            self.trends.push(self.hyper().trend(points.col(j)));
+            let before = self.mean + self.trends[old + j] + dot(white.col_as_slice(j), &self.surprises[..old]);
             let precision = corner[(j, j)];
             let shift: f64 = residuals.iter().zip(corner.row(j).iter()).map(|(r, w): (&f64, _)| r * w).sum();
             let mean = before - shift / precision;
@@ -108,12 +111,13 @@ impl Gp {
     /// Forgets all but the first `len` points.
     pub fn truncate(&mut self, len: usize) {
         self.inputs.truncate(len);
+        self.trends.truncate(len);
         self.surprises.truncate(len);
     }
 
     /// Gives every point its value, at O(n²), and takes the likeliest constant mean.
     pub fn set_targets(&mut self, targets: &[f64]) {
-        let (mean, white) = whiten(self.whitener(), targets);
+        let (mean, white) = whiten(self.whitener(), targets, &self.trends);
         (self.mean, self.surprises) = (mean, white.col_as_slice(0).to_vec());
     }
 
@@ -134,16 +138,16 @@ impl Gp {
         (covariance, white)
     }
 
-    fn prediction(&self, white: &[f64]) -> Prediction {
+    fn prediction(&self, point: ColRef<f64>, white: &[f64]) -> Prediction {
         let prior = self.hyper().variance();
         // Rounding can take the difference below zero.
         let variance = (prior - dot(white, white)).max(1e-14 * prior);
-        Prediction { mean: self.mean + dot(white, &self.surprises), variance }
+        Prediction { mean: self.prior_mean(point) + dot(white, &self.surprises), variance }
     }
 
     pub fn predict(&self, points: MatRef<f64>) -> Vec<Prediction> {
         let (_, white) = self.whitened(points, false);
-        (0..points.ncols()).map(|j| self.prediction(white.col_as_slice(j))).collect()
+        (0..points.ncols()).map(|j| self.prediction(points.col(j), white.col_as_slice(j))).collect()
     }
 
     /// `score` of the prediction at each point, and its gradients by the points.
@@ -154,15 +158,17 @@ impl Gp {
     ) -> (Vec<f64>, Mat<f64>) {
         let (covariance, mut white) = self.whitened(points, true);
         let mut values = Vec::with_capacity(points.ncols());
+        let mut gradients = Mat::zeros(points.nrows(), points.ncols());
         for j in 0..points.ncols() {
-            let Sensitivity { value, by_mean, by_variance } = score(self.prediction(white.col_as_slice(j)));
+            let Sensitivity { value, by_mean, by_variance } =
+                score(self.prediction(points.col(j), white.col_as_slice(j)));
             values.push(value);
+            self.hyper().add_trend_gradient(points.col(j), by_mean, gradients.col_as_slice_mut(j));
             for (v, surprise) in white.col_as_slice_mut(j).iter_mut().zip(&self.surprises) {
                 *v = by_mean * surprise - 2.0 * by_variance * *v;
             }
         }
         let weights = product(Full, 1.0, (self.whitener().transpose(), Upper), (white.as_ref(), Full));
-        let mut gradients = Mat::zeros(points.nrows(), points.ncols());
         for (column, query) in points.col_iter().enumerate() {
             let sum = Weighted { query, covariance: &covariance, column, weights: weights.col_as_slice(column) };
             self.inputs.add_gradient(sum, By::Query, gradients.col_as_slice_mut(column));

@@ -9,6 +9,9 @@ use crate::simd::LANES;
 /// Points per block: two vectors, so that two chains of additions overlap.
 const BLOCK: usize = 2 * LANES;
 
+/// Division is slow, so the additive terms are summed over a common denominator, as many as cannot overflow it.
+const AXES_PER_DIVISION: usize = 12;
+
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Block([[f64; LANES]; 2]);
@@ -115,14 +118,26 @@ impl Inputs {
         let outputs = values.chunks_exact_mut(BLOCK).zip(slopes.chunks_exact_mut(BLOCK));
         for (block, (values, slopes)) in self.blocks.chunks_exact(query.len()).zip(outputs) {
             let (mut r2, mut alone) = ([zero; 2], [zero; 2]);
-            for ((axis, &x), &cap) in block.iter().zip(query).zip(&self.caps) {
-                for half in 0..2 {
-                    let delta = f64x8::load_array_ref(simd, &axis.0[half]) - x;
-                    let square = (delta * delta).min(cap);
-                    r2[half] += square;
-                    if ADDITIVE {
-                        alone[half] += one / square.mul_add(sharpness, one);
+            for ((block, query), caps) in block
+                .chunks(AXES_PER_DIVISION)
+                .zip(query.chunks(AXES_PER_DIVISION))
+                .zip(self.caps.chunks(AXES_PER_DIVISION))
+            {
+                let (mut numerator, mut denominator) = ([zero; 2], [one; 2]);
+                for ((axis, &x), &cap) in block.iter().zip(query).zip(caps) {
+                    for half in 0..2 {
+                        let delta = f64x8::load_array_ref(simd, &axis.0[half]) - x;
+                        let square = (delta * delta).min(cap);
+                        r2[half] += square;
+                        if ADDITIVE {
+                            let term = square.mul_add(sharpness, one);
+                            numerator[half] = numerator[half].mul_add(term, denominator[half]);
+                            denominator[half] *= term;
+                        }
                     }
+                }
+                if ADDITIVE {
+                    alone = [alone[0] + numerator[0] / denominator[0], alone[1] + numerator[1] / denominator[1]];
                 }
             }
             for half in 0..2 {
@@ -136,9 +151,10 @@ impl Inputs {
         }
     }
 
-    /// Adds the gradient of Σᵢ weightᵢ·k(query, xᵢ) to `gradient`, and returns that sum's additive term.
+    /// Adds the gradient of Σᵢ weightᵢ·k(query, xᵢ) to `gradient`, and returns the sum's derivatives by the
+    /// logarithms of `additive` and `sharpness`.
     /// Unordered axes have no gradient by the query.
-    pub fn add_gradient(&self, sum: Weighted, by: By, gradient: &mut [f64]) -> f64 {
+    pub fn add_gradient(&self, sum: Weighted, by: By, gradient: &mut [f64]) -> [f64; 2] {
         let query = self.scaled(sum.query);
         let mut weights = sum.weights.to_vec();
         weights.resize(weights.len().next_multiple_of(BLOCK), 0.0);
@@ -158,28 +174,37 @@ impl Inputs {
         slopes: &[f64],
         by: By,
         gradient: &mut [f64],
-    ) -> f64 {
+    ) -> [f64; 2] {
         let dim = query.len();
         let (share, sharpness) = (self.hyper.additive / dim as f64, self.hyper.sharpness);
         let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-        let mut additive = zero;
+        let (mut terms, mut squared_terms) = ([zero; 2], [zero; 2]);
         for (axis, (&x, &cap)) in query.iter().zip(&self.caps).enumerate() {
             let mut total = [zero; 2];
             let factors = weights.chunks_exact(BLOCK).zip(slopes.chunks_exact(BLOCK));
             for (block, (weights, slopes)) in self.blocks.chunks_exact(dim).zip(factors) {
-                for (half, total) in total.iter_mut().enumerate() {
+                let deltas = [
+                    f64x8::load_array_ref(simd, &block[axis].0[0]) - x,
+                    f64x8::load_array_ref(simd, &block[axis].0[1]) - x,
+                ];
+                let squares = [(deltas[0] * deltas[0]).min(cap), (deltas[1] * deltas[1]).min(cap)];
+                // One division serves both halves: 1/a = b/(a·b).
+                let below = [squares[0].mul_add(sharpness, one), squares[1].mul_add(sharpness, one)];
+                let both = one / (below[0] * below[1]);
+                for half in 0..2 {
                     let lanes = half * LANES..(half + 1) * LANES;
                     let weight = f64x8::from_slice(simd, &weights[lanes.clone()]);
-                    let delta = f64x8::load_array_ref(simd, &block[axis].0[half]) - x;
-                    let square = (delta * delta).min(cap);
-                    // ∂k/∂δ², which both derivatives follow from.
-                    let mut slope = f64x8::from_slice(simd, &slopes[lanes]);
+                    // weight·∂k/∂δ², which both derivatives follow from.
+                    let mut slope = weight * f64x8::from_slice(simd, &slopes[lanes]);
                     if ADDITIVE {
-                        let alone = one / square.mul_add(sharpness, one);
-                        additive = weight.mul_add(alone, additive);
-                        slope = (alone * alone).mul_add(-share * sharpness, slope);
+                        let alone = both * below[1 - half];
+                        let (term, squared_term) = (weight * alone, weight * alone * alone);
+                        terms[half] += term;
+                        squared_terms[half] += squared_term;
+                        slope = squared_term.mul_add(-share * sharpness, slope);
                     }
-                    *total = (weight * slope).mul_add(if by == By::Query { delta } else { square }, *total);
+                    total[half] =
+                        slope.mul_add(if by == By::Query { deltas[half] } else { squares[half] }, total[half]);
                 }
             }
             let chain = match by {
@@ -189,6 +214,7 @@ impl Inputs {
             };
             gradient[axis] -= 2.0 * chain * (total[0] + total[1]).reduce_sum();
         }
-        share * additive.reduce_sum()
+        let [terms, squared_terms] = [terms[0] + terms[1], squared_terms[0] + squared_terms[1]];
+        [share * terms.reduce_sum(), share * (squared_terms - terms).reduce_sum()]
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use faer::ColRef;
 use fearless_simd::{f64x8, prelude::*};
 
 use crate::simd::exp;
@@ -57,11 +58,28 @@ pub struct Hyper {
     pub sharpness: f64,
     /// A variance.
     pub noise: f64,
+    /// Of the [`crate::Warp`] that makes the targets, if one does.
+    pub offset: f64,
+    /// The prior mean is a constant plus `bowl`·Σ(xᵢ − ½)² over the ordered axes. It is not fitted.
+    pub bowl: f64,
 }
 
 impl Hyper {
     pub fn dim(&self) -> usize {
         self.axes.len()
+    }
+
+    fn off_centre<'a>(&'a self, point: ColRef<'a, f64>) -> impl Iterator<Item = f64> + 'a {
+        point.iter().zip(self.axes.iter()).map(|(x, axis)| if *axis == Axis::Ordered { x - 0.5 } else { 0.0 })
+    }
+
+    /// The prior mean, less its constant.
+    pub(crate) fn trend(&self, point: ColRef<f64>) -> f64 {
+        self.bowl * self.off_centre(point).map(|gap| gap * gap).sum::<f64>()
+    }
+
+    pub(crate) fn add_trend_gradient(&self, point: ColRef<f64>, weight: f64, gradient: &mut [f64]) {
+        self.off_centre(point).zip(gradient).for_each(|(gap, slope)| *slope += 2.0 * weight * self.bowl * gap);
     }
 
     /// k(x, x)

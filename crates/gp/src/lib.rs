@@ -9,13 +9,17 @@ mod inputs;
 mod kernel;
 mod likelihood;
 mod paths;
+mod prior;
 mod simd;
+mod warp;
 
-pub use fit::{LogNormal, Prior, fit};
+pub use fit::{Targets, fit};
 pub use gp::{Gp, Prediction, Sensitivity};
 pub use kernel::{Axis, Hyper, Shape};
 pub use likelihood::Likelihood;
 pub use paths::Paths;
+pub use prior::{LogNormal, Prior};
+pub use warp::Warp;
 
 /// The covariance could not be factored, even with jitter.
 #[derive(Clone, Copy, Debug, thiserror::Error)]

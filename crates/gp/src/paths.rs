@@ -91,10 +91,11 @@ fn cosines<S: Simd>(simd: S, angles: &mut [f64], phases: &[f64], shift: f64) {
 
 impl<'a> Paths<'a> {
     /// Draws `count` paths made of about `waves` cosines. `points` are the GP's own.
-    pub fn draw(gp: &'a Gp, points: MatRef<f64>, count: usize, waves: usize, rng: &mut impl Rng) -> Self {
+    /// `spread` scales their distance from the posterior mean: 1 gives true draws.
+    pub fn draw(gp: &'a Gp, points: MatRef<f64>, count: usize, waves: usize, spread: f64, rng: &mut impl Rng) -> Self {
         let (hyper, wave_count) = (gp.hyper(), waves.next_multiple_of(LANES));
         let waves = Waves::draw(hyper, wave_count, rng);
-        let mut normal = |variance: f64| variance.sqrt() * rng.sample::<f64, _>(StandardNormal);
+        let mut normal = |variance: f64| spread * variance.sqrt() * rng.sample::<f64, _>(StandardNormal);
         let amplitudes = Mat::from_fn(wave_count, count, |_, _| normal(2.0 * hyper.variance() / wave_count as f64));
         let prior = product(Full, 1.0, (waves.at(points, 0.0).transpose(), Full), (amplitudes.as_ref(), Full));
         let noisy = Mat::from_fn(gp.len(), count, |i, j| prior[(i, j)] + normal(hyper.noise));
@@ -110,7 +111,8 @@ impl<'a> Paths<'a> {
         let prior =
             product(Full, 1.0, (self.waves.at(points, 0.0).transpose(), Full), (self.amplitudes.as_ref(), Full));
         let update = product(Full, 1.0, (covariance.values().transpose(), Full), (self.corrections.as_ref(), Full));
-        Mat::from_fn(prior.nrows(), prior.ncols(), |i, j| self.gp.mean() + prior[(i, j)] + update[(i, j)])
+        let means: Vec<f64> = points.col_iter().map(|point| self.gp.prior_mean(point)).collect();
+        Mat::from_fn(prior.nrows(), prior.ncols(), |i, j| means[i] + prior[(i, j)] + update[(i, j)])
     }
 
     /// The value and gradient of path `paths[j]` at point j.
@@ -126,8 +128,10 @@ impl<'a> Paths<'a> {
         for (column, &path) in paths.iter().enumerate() {
             let weights = self.corrections.col_as_slice(path);
             let prior = dot(waves.col_as_slice(column), self.amplitudes.col_as_slice(path));
-            values.push(self.gp.mean() + prior + dot(covariance.column(column), weights));
-            let sum = Weighted { query: points.col(column), covariance: &covariance, column, weights };
+            let query = points.col(column);
+            values.push(self.gp.prior_mean(query) + prior + dot(covariance.column(column), weights));
+            self.gp.hyper().add_trend_gradient(query, 1.0, gradients.col_as_slice_mut(column));
+            let sum = Weighted { query, covariance: &covariance, column, weights };
             self.gp.inputs.add_gradient(sum, By::Query, gradients.col_as_slice_mut(column));
         }
         (values, gradients)

@@ -2,7 +2,7 @@
 
 use faer::linalg::solvers::DenseSolveCore;
 use faer::{ColRef, Mat};
-use krige_gp::{Axis, Gp, Hyper, Likelihood, LogNormal, Paths, Prior, Sensitivity, Shape, fit};
+use krige_gp::{Axis, Gp, Hyper, Likelihood, LogNormal, Paths, Prior, Sensitivity, Shape, Targets, Warp, fit};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
@@ -20,8 +20,14 @@ fn hypers() -> Vec<Hyper> {
         additive: 0.0,
         sharpness: 3.0,
         noise: 0.01,
+        offset: 1.0,
+        bowl: 0.0,
     };
-    vec![Hyper { additive: 0.9, ..base.clone() }, Hyper { shape: Shape::SquaredExponential, ..base.clone() }, base]
+    vec![
+        Hyper { additive: 0.9, bowl: 0.7, ..base.clone() },
+        Hyper { shape: Shape::SquaredExponential, ..base.clone() },
+        base,
+    ]
 }
 
 fn points(count: usize, seed: u64) -> Mat<f64> {
@@ -57,13 +63,15 @@ struct Dense {
 
 fn dense(hyper: &Hyper, x: &Mat<f64>, y: &[f64], mean: Option<f64>, queries: &Mat<f64>) -> Dense {
     let n = y.len();
+    let trend = |x: ColRef<f64>| hyper.bowl * ((x[0] - 0.5).powi(2) + (x[2] - 0.5).powi(2));
+    let y: &[f64] = &y.iter().zip(x.col_iter()).map(|(y, x)| y - trend(x)).collect::<Vec<_>>();
     let k = gram(hyper, x, x) + Mat::<f64>::identity(n, n) * hyper.noise;
     let inverse = k.partial_piv_lu().inverse();
     let mean = mean.unwrap_or_else(|| (&inverse * ColRef::from_slice(y)).sum() / inverse.sum());
     let residual = faer::Col::from_fn(n, |i| y[i] - mean);
     let (alpha, cross) = (&inverse * &residual, gram(hyper, queries, x));
     Dense {
-        means: (&cross * &alpha).iter().map(|m| m + mean).collect(),
+        means: (&cross * &alpha).iter().zip(queries.col_iter()).map(|(m, x)| m + mean + trend(x)).collect(),
         covariance: gram(hyper, queries, queries) - &cross * &inverse * cross.transpose(),
         loss: 0.5 * (residual.transpose() * &alpha + k.determinant().ln() + n as f64 * std::f64::consts::TAU.ln()),
     }
@@ -116,7 +124,7 @@ fn assumed_values_act_as_observations() {
     let x = all.subcols(0, 25).to_owned();
     for hyper in hypers() {
         let mut gp = trained(&hyper, &x);
-        let (mut y, mean) = (targets(&x), gp.mean());
+        let (mut y, mean) = (targets(&x), gp.prior_mean(ColRef::from_slice(&[0.5, 0.0, 0.5])));
         gp.assume(all.subcols(25, 5), |predicted| {
             let known = all.subcols(0, y.len()).to_owned();
             let expected = dense(&hyper, &known, &y, Some(mean), &all.subcols(y.len(), 1).to_owned());
@@ -140,8 +148,12 @@ fn the_likelihood_and_its_gradient_match_a_dense_solve() {
         for (index, slope) in found.gradient.iter().enumerate() {
             let loss_at = |step: f64| {
                 let mut moved = hyper.clone();
-                let values =
-                    moved.lengthscales.iter_mut().chain([&mut moved.joint, &mut moved.additive, &mut moved.noise]);
+                let values = moved.lengthscales.iter_mut().chain([
+                    &mut moved.joint,
+                    &mut moved.additive,
+                    &mut moved.sharpness,
+                    &mut moved.noise,
+                ]);
                 *values.into_iter().nth(index).unwrap() *= step.exp();
                 dense(&moved, &x, &y, None, &x).loss
             };
@@ -155,7 +167,7 @@ fn gradients_by_the_point_match_finite_differences() {
     let (x, queries) = (points(40, 6), points(5, 7));
     for hyper in hypers() {
         let gp = trained(&hyper, &x);
-        let paths = Paths::draw(&gp, x.as_ref(), 3, 64, &mut rng(8));
+        let paths = Paths::draw(&gp, x.as_ref(), 3, 64, 1.0, &mut rng(8));
         let which = [2, 0, 1, 1, 2];
         let score = |at: &Mat<f64>| gp.predict(at.as_ref()).iter().map(|p| p.mean * p.variance).collect::<Vec<_>>();
         let path = |at: &Mat<f64>| (0..5).map(|j| paths.values(at.as_ref())[(j, which[j])]).collect::<Vec<_>>();
@@ -188,7 +200,7 @@ fn sample_paths_have_the_posterior_mean_and_covariance() {
         let (rounds, each) = (400, 50);
         let (mut sums, mut products) = (vec![0.0; 6], Mat::<f64>::zeros(6, 6));
         for _ in 0..rounds {
-            let values = Paths::draw(&gp, x.as_ref(), each, 128, &mut rng).values(queries.as_ref());
+            let values = Paths::draw(&gp, x.as_ref(), each, 128, 1.0, &mut rng).values(queries.as_ref());
             let centred = Mat::from_fn(6, each, |i, j| values[(i, j)] - expected.means[i]);
             sums.iter_mut().zip(centred.row_iter()).for_each(|(sum, row)| *sum += row.sum());
             products += &centred * centred.transpose();
@@ -201,6 +213,28 @@ fn sample_paths_have_the_posterior_mean_and_covariance() {
     }
 }
 
+fn fitted(start: Hyper, x: &Mat<f64>, targets: Targets) -> Hyper {
+    let [lengthscale, joint, additive, sharpness, noise, offset] =
+        [LogNormal { median: 1.0, spread: f64::INFINITY, low: 1e-6, high: 100.0 }; 6];
+    let prior = Prior { lengthscale, scatter: f64::INFINITY, joint, additive, sharpness, noise, offset };
+    (0..4).fold(start, |hyper, _| fit(&hyper, &prior, x.as_ref(), targets, 0.01).unwrap())
+}
+
+#[test]
+fn the_fitted_warp_undoes_an_exponential_and_leaves_a_plain_function_alone() {
+    let x = points(80, 14);
+    let plain: Vec<f64> = x.col_iter().map(|x| (4.0 * x[0]).sin() + x[2]).collect();
+    let steep: Vec<f64> = plain.iter().map(|y| y.exp()).collect();
+    let offset = |losses: &[f64]| {
+        fitted(Hyper { bowl: 0.0, ..hypers().remove(0) }, &x, Targets::Warped(&Warp::new(losses))).offset
+    };
+    // The logarithm's origin is at zero if the offset is the best loss, in units of the median gap.
+    let mut sorted = steep.clone();
+    sorted.sort_by(f64::total_cmp);
+    assert_close(offset(&steep) / (sorted[0] / (sorted[40] - sorted[0])), 1.0, 0.1);
+    assert!(offset(&plain) > 30.0);
+}
+
 #[test]
 fn fitting_recovers_the_hyperparameters_behind_the_data() {
     let truth = Hyper { lengthscales: vec![0.15, 30.0, 0.6], ..hypers().pop().unwrap() };
@@ -208,10 +242,8 @@ fn fitting_recovers_the_hyperparameters_behind_the_data() {
     let covariance = gram(&truth, &x, &x) + Mat::<f64>::identity(300, 300) * truth.noise;
     let white = faer::Col::<f64>::from_fn(300, |_| rng.sample(StandardNormal));
     let y: Vec<f64> = (covariance.llt(faer::Side::Lower).unwrap().L() * white).iter().copied().collect();
-    let flat = LogNormal { median: 1.0, spread: f64::INFINITY, low: 1e-6, high: 100.0 };
-    let prior = Prior { lengthscale: flat, joint: flat, additive: flat, noise: flat };
     let start = Hyper { lengthscales: vec![1.0; 3], joint: 1.0, noise: 0.3, ..truth.clone() };
-    let found = fit(&start, &prior, x.as_ref(), &y, 100).unwrap();
+    let found = fitted(start, &x, Targets::Fixed(&y));
     let within = |found: f64, truth: f64| (0.67..1.5).contains(&(found / truth));
     assert!(within(found.lengthscales[0], 0.15) && within(found.lengthscales[2], 0.6), "{found:?}");
     assert!(found.lengthscales[1] > 10.0 && within(found.noise, 0.01) && found.additive == 0.0, "{found:?}");

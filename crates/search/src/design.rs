@@ -44,7 +44,7 @@ impl Sobol {
     }
 
     /// The next point's unit on each axis.
-    pub fn advance(&mut self) -> impl Fn(usize) -> f64 + use<> {
+    fn advance(&mut self) -> impl Fn(usize) -> f64 + use<> {
         let (index, seed) = (self.next, self.seed);
         self.next += 1;
         move |axis| {
@@ -54,8 +54,15 @@ impl Sobol {
         }
     }
 
-    pub fn next(&mut self, history: &mut History) -> Option<Point> {
-        first_unused(history, |cube| at_units(cube, self.advance()))
+    /// Ordered parameters keep to the middle `width` of their range.
+    pub fn next(&mut self, history: &mut History, width: f64) -> Option<Point> {
+        first_unused(history, |cube| {
+            let unit = self.advance();
+            at_units(
+                cube,
+                |axis| if cube.domain(axis).is_ordered() { 0.5 + width * (unit(axis) - 0.5) } else { unit(axis) },
+            )
+        })
     }
 }
 

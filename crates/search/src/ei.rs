@@ -2,23 +2,30 @@
 
 use faer::{Mat, MatRef};
 use krige_core::Lie;
-use krige_gp::{Sensitivity, Singular};
+use krige_gp::{Prediction, Sensitivity, Singular};
 use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
 use crate::Random;
 use crate::ascent::descend;
 use crate::history::{History, columns};
 use crate::log_ei::log_ei;
-use crate::model::{Model, smallest};
+use crate::model::Model;
 use crate::pool::Pool;
+use crate::ranking::smallest;
 
 /// Work is cut into a fixed number of shares, so that the result does not depend on the thread count.
 const SHARES: usize = 2;
 const CANDIDATES: usize = 192;
 const STARTS: usize = 4;
-const STEPS: usize = 12;
+const STEPS: usize = 20;
+/// The automatic lie is this many standard deviations worse than predicted: a point is chosen for being flattered.
+const CAUTION: f64 = 0.35;
+/// A constant lie goes no further than this many standard deviations from the prediction. An incredible one would
+/// bend the model far and wide.
+const FURTHEST_LIE: f64 = 1.0;
+/// A model whose hyperparameters were fitted to its own few points is too sure of itself, by about this factor.
+const INFLATION: f64 = 1.7;
 
 pub struct Liar {
     lie: Lie,
@@ -37,13 +44,17 @@ impl Liar {
     }
 
     /// Has the model assume a value at each of `points`, until its next update.
-    pub fn assume(&mut self, model: &mut Model, points: MatRef<f64>, rng: &mut Random) -> Result<(), Singular> {
-        let values = model.gp.assume(points, |predicted| match self.lie {
-            Lie::Best => self.best,
-            Lie::Mean => self.mean,
-            Lie::Worst => self.worst,
-            Lie::Believer => predicted.mean,
-            Lie::Auto => predicted.mean + predicted.variance.sqrt() * rng.sample::<f64, _>(StandardNormal),
+    pub fn assume(&mut self, model: &mut Model, points: MatRef<f64>) -> Result<(), Singular> {
+        let values = model.gp.assume(points, |Prediction { mean, variance }| {
+            let sd = variance.sqrt();
+            let lie = match self.lie {
+                Lie::Best => self.best,
+                Lie::Mean => self.mean,
+                Lie::Worst => self.worst,
+                Lie::Believer => mean,
+                Lie::Auto => mean + CAUTION * sd,
+            };
+            lie.min(mean + FURTHEST_LIE * sd).max(mean - FURTHEST_LIE * sd)
         })?;
         self.incumbent = values.into_iter().fold(self.incumbent, f64::min);
         Ok(())
@@ -59,9 +70,10 @@ impl Liar {
     }
 
     fn search(&self, history: &History, model: &Model, pool: &Pool, rng: &mut Random) -> Option<(f64, Vec<f64>)> {
-        let cost = |predicted| {
+        let cost = |Prediction { mean, variance }| {
+            let predicted = Prediction { mean, variance: INFLATION * variance };
             let Sensitivity { value, by_mean, by_variance } = log_ei(predicted, self.incumbent);
-            Sensitivity { value: -value, by_mean: -by_mean, by_variance: -by_variance }
+            Sensitivity { value: -value, by_mean: -by_mean, by_variance: -INFLATION * by_variance }
         };
         let costs = |points: &Mat<f64>| {
             model.gp.predict(points.as_ref()).into_iter().map(|p| cost(p).value).collect::<Vec<_>>()

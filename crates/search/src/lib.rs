@@ -10,9 +10,9 @@ mod history;
 mod log_ei;
 mod model;
 mod pool;
+mod ranking;
 mod searcher;
 mod thompson;
-mod warp;
 
 pub use history::Status;
 pub use searcher::{Proposal, Searcher};

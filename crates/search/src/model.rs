@@ -1,23 +1,29 @@
 //! Keeps a GP in step with the history, at a cost that stops growing with it.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
-use faer::Mat;
 use krige_core::Kernel;
-use krige_gp::{Axis, Gp, Hyper, LogNormal, Prior, Shape, Singular, fit};
+use krige_gp::{Gp, Hyper, LogNormal, Prior, Shape, Singular, Targets, Warp, fit};
 
 use crate::cube::Cube;
 use crate::history::History;
-use crate::warp::warp;
+use crate::ranking::smallest;
 
 /// The most results that a model starts with: those nearest to the best one.
 const MOST_MEMBERS: usize = 300;
 /// With fewer results a fit is quick, and each result changes it, so the request waits for it.
 const FEWEST_FOR_BACKGROUND: usize = 50;
-const FIT_STEPS: u64 = 25;
+/// Stopping this early is no loss: hyperparameters that move only on clear evidence search better.
+const FIT_TOLERANCE: f64 = 0.5;
 
+/// Where it has seen nothing, the model expects the walls to be a little worse than the middle. Otherwise their
+/// uncertainty alone draws trial after trial to them.
+const BOWL: f64 = 1.3;
+
+type Fitted = Result<Hyper, Singular>;
 /// Whoever needs it first runs it: a rayon thread if one is free, and otherwise the request.
-type Refit = Arc<LazyLock<Result<Hyper, Singular>, Box<dyn FnOnce() -> Result<Hyper, Singular> + Send>>>;
+type Refit = Arc<LazyLock<Fitted, Box<dyn FnOnce() -> Fitted + Send>>>;
 
 pub struct Model {
     pub gp: Gp,
@@ -33,11 +39,16 @@ pub struct Model {
 }
 
 fn prior(dim: usize) -> Prior {
+    let belief = |median, spread, low, high| LogNormal { median, spread, low, high };
     Prior {
-        lengthscale: LogNormal { median: 0.2 * (dim as f64).sqrt(), spread: 3f64.sqrt(), low: 1e-4, high: 1e3 },
-        joint: LogNormal { median: 1.0, spread: 1.5, low: 1e-3, high: 1e3 },
-        additive: LogNormal { median: 1.0, spread: 1.5, low: 1e-3, high: 1e3 },
-        noise: LogNormal { median: 1e-3, spread: 3.0, low: 1e-6, high: 2.0 },
+        // Distances in the cube grow with √d.
+        lengthscale: belief(0.3 * (dim as f64).sqrt(), 1.0, 1e-4, 1e3),
+        scatter: 0.5,
+        joint: belief(2.0, 1.5, 1e-3, 1e4),
+        additive: belief(15.0, 2.0, 1e-3, 1e4),
+        sharpness: belief(2.0, 1.5, 0.01, 100.0),
+        noise: belief(1e-3, 3.0, 1e-6, 2.0),
+        offset: belief(1.0, 2.0, 0.05, 100.0),
     }
 }
 
@@ -50,8 +61,10 @@ impl Model {
             lengthscales: vec![prior.lengthscale.median; cube.dim()],
             joint: prior.joint.median,
             additive: if kernel == Kernel::Auto { prior.additive.median } else { 0.0 },
-            sharpness: 1.0,
+            sharpness: prior.sharpness.median,
             noise: 0.01,
+            offset: prior.offset.median,
+            bowl: BOWL / (cube.dim() as f64).sqrt(),
         };
         Self { gp: Gp::new(hyper), members: Vec::new(), estimates: Vec::new(), seen: (0, 0), refit: None, due: 0 }
     }
@@ -70,15 +83,15 @@ impl Model {
             self.gp.extend(history.gather(&new).as_ref())?;
             self.members.extend(new);
         }
-        let targets = self.targets(history);
+        let targets = self.warp(history).targets(self.gp.hyper().offset);
         self.gp.set_targets(&targets);
         self.estimates = self.gp.denoise(&targets);
         self.seen = (count, history.revision);
         Ok(())
     }
 
-    fn targets(&self, history: &History) -> Vec<f64> {
-        warp(&self.members.iter().map(|&result| history.losses[result]).collect::<Vec<_>>())
+    fn warp(&self, history: &History) -> Warp {
+        Warp::new(&self.members.iter().map(|&result| history.losses[result]).collect::<Vec<_>>())
     }
 
     fn rebuild(&mut self, history: &History, is_revised: bool) -> Result<(), Singular> {
@@ -87,26 +100,19 @@ impl Model {
         let is_current = !is_revised && count < self.due + self.members.len() / 4;
         let refitted = self.refit.take().filter(|_| is_current).map(|refit| (**refit).clone()).transpose()?;
         self.members = nearest_to_best(history, refitted.as_ref().unwrap_or(self.gp.hyper()));
-        let (points, targets) = (history.gather(&self.members), self.targets(history));
-        let hyper = match refitted {
-            Some(hyper) => hyper,
-            None => refine(self.gp.hyper(), &points, &targets)?,
+        let (points, warp) = (history.gather(&self.members), self.warp(history));
+        let own_points = points.clone();
+        let refine = move |start: &Hyper| {
+            fit(start, &prior(start.dim()), points.as_ref(), Targets::Warped(&warp), FIT_TOLERANCE)
         };
+        let hyper = refitted.map_or_else(|| refine(self.gp.hyper()), Ok)?;
         self.gp = Gp::new(hyper.clone());
-        self.gp.extend(points.as_ref())?;
         self.due = count + 1;
         if count >= FEWEST_FOR_BACKGROUND {
             self.due = count + self.members.len() / 16;
-            let refit: Refit = Arc::new(LazyLock::new(Box::new(move || refine(&hyper, &points, &targets))));
-            let wanted = Arc::downgrade(&refit);
-            rayon::spawn(move || {
-                // A panic resurfaces in the request that needs the fit; here it would abort the process.
-                let run = std::panic::AssertUnwindSafe(|| wanted.upgrade().map(|refit| refit.is_ok()));
-                let _ = std::panic::catch_unwind(run);
-            });
-            self.refit = Some(refit);
+            self.refit = Some(in_background(move || refine(&hyper)));
         }
-        Ok(())
+        self.gp.extend(own_points.as_ref())
     }
 
     /// Members' places in the GP, best first.
@@ -115,37 +121,25 @@ impl Model {
     }
 }
 
-fn refine(start: &Hyper, points: &Mat<f64>, targets: &[f64]) -> Result<Hyper, Singular> {
-    fit(start, &prior(start.dim()), points.as_ref(), targets, FIT_STEPS)
+fn in_background(work: impl FnOnce() -> Fitted + Send + 'static) -> Refit {
+    let refit: Refit = Arc::new(LazyLock::new(Box::new(work)));
+    let wanted = Arc::downgrade(&refit);
+    // A panic resurfaces in the request that needs the fit; here it would abort the process.
+    rayon::spawn(move || drop(catch_unwind(AssertUnwindSafe(|| wanted.upgrade().map(|refit| refit.is_ok())))));
+    refit
 }
 
+/// Nearest as the kernel measures it, so that the neighbourhood is long in the axes that matter little.
 fn nearest_to_best(history: &History, hyper: &Hyper) -> Vec<usize> {
     if history.len() <= MOST_MEMBERS {
         return (0..history.len()).collect();
     }
     let best = history.position(smallest(&history.losses, 1)[0]);
-    let distances: Vec<f64> =
-        (0..history.len()).map(|result| distance(hyper, best, history.position(result))).collect();
-    smallest(&distances, MOST_MEMBERS)
-}
-
-/// r², as the kernel measures it.
-pub fn distance(hyper: &Hyper, a: &[f64], b: &[f64]) -> f64 {
-    let gaps = a.iter().zip(b).zip(hyper.axes.iter()).map(|((a, b), axis)| match axis {
-        Axis::Ordered => a - b,
-        Axis::Unordered(_) => f64::from(a != b),
-    });
-    gaps.zip(&hyper.lengthscales).map(|(gap, length)| (gap / length).powi(2)).sum()
-}
-
-/// The indices of the `count` smallest values, smallest first.
-pub fn smallest(values: &[f64], count: usize) -> Vec<usize> {
-    let order = |a: &usize, b: &usize| values[*a].total_cmp(&values[*b]).then(a.cmp(b));
-    let mut indices: Vec<usize> = (0..values.len()).collect();
-    if count < indices.len() {
-        indices.select_nth_unstable_by(count, order);
-        indices.truncate(count);
-    }
-    indices.sort_unstable_by(order);
-    indices
+    let weights: Vec<f64> = hyper.lengthscales.iter().map(|length| length.powi(-2)).collect();
+    let distance = |result: usize| {
+        // Unordered levels are 1 apart, and no two ordered positions are further.
+        let squares = history.position(result).iter().zip(best).map(|(a, b)| ((a - b) * (a - b)).min(1.0));
+        squares.zip(&weights).map(|(square, weight)| square * weight).sum()
+    };
+    smallest(&(0..history.len()).map(distance).collect::<Vec<f64>>(), MOST_MEMBERS)
 }

@@ -8,15 +8,18 @@ use crate::cube::Cube;
 use crate::design::{self, Grid, Sobol};
 use crate::ei::Liar;
 use crate::history::{History, Status, columns};
-use crate::model::{Model, distance, smallest};
+use crate::model::Model;
 use crate::{Random, thompson};
 
 /// The model needs this many results.
 const FEWEST_RESULTS: usize = 4;
-/// `auto` uses expected improvement until this many trials are out, and Thompson sampling for the rest.
-const MOST_PENDING_FOR_EI: usize = 32;
-/// The model assumes values for this many running trials: those nearest to the best result.
-const MOST_ASSUMED: usize = 256;
+/// Each assumed trial makes the model larger, so `auto` turns to Thompson sampling once this many are out.
+/// Its draws differ by chance, and it assumes only the latest so many.
+const MOST_PENDING_FOR_EI: usize = 128;
+/// The most running trials that `ei` by itself assumes.
+const MOST_ASSUMED: usize = 2048;
+/// The share of each range that the first wave covers: a random point is good far more often there than by a wall.
+const FIRST_WAVE_WIDTH: f64 = 0.6;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proposal {
@@ -81,7 +84,11 @@ impl Searcher {
             Strategy::Grid => return self.grid.next(history).map(from(Origin::Grid)),
             Strategy::Random => None,
             strategy if strategy != Strategy::Sobol && history.used.is_empty() => design::centre(history, rng),
-            _ => self.sobol.get_or_insert_with(|| Sobol::new(self.seed, history.used.len() as u32)).next(history),
+            strategy => {
+                let width =
+                    if strategy != Strategy::Sobol && history.len() < FEWEST_RESULTS { FIRST_WAVE_WIDTH } else { 1.0 };
+                self.sobol.get_or_insert_with(|| Sobol::new(self.seed, history.used.len() as u32)).next(history, width)
+            }
         };
         planned.map(from(Origin::Sobol)).or_else(|| design::random(history, rng).map(from(Origin::Random)))
     }
@@ -96,18 +103,15 @@ impl Searcher {
             _ => 0,
         };
         let mut liar = Liar::new(model, if by_ei > 0 { options.lie } else { Lie::Believer });
-        let best = history.position(model.members[model.leaders(1)[0]]);
-        let pending: Vec<&Vec<f64>> = history.pending.values().collect();
-        let distances: Vec<f64> = pending.iter().map(|position| distance(model.gp.hyper(), best, position)).collect();
-        let mut assumed: Vec<Vec<f64>> =
-            smallest(&distances, MOST_ASSUMED).into_iter().map(|i| pending[i].clone()).collect();
-        liar.assume(model, columns(dim, assumed.iter().map(Vec::as_slice)).as_ref(), rng)?;
+        let latest = history.pending.values().rev().take(if by_ei > 0 { MOST_ASSUMED } else { MOST_PENDING_FOR_EI });
+        let mut assumed: Vec<Vec<f64>> = latest.rev().cloned().collect();
+        liar.assume(model, columns(dim, assumed.iter().map(Vec::as_slice)).as_ref())?;
 
         for _ in 0..by_ei {
             let Some(position) = liar.choose(history, model, rng) else { continue };
             batch.extend(history.claim(&position).map(|point| Proposal { point, origin: Origin::Ei }));
             if batch.len() < count {
-                liar.assume(model, columns(dim, [position.as_slice()]).as_ref(), rng)?;
+                liar.assume(model, columns(dim, [position.as_slice()]).as_ref())?;
                 assumed.push(position);
             }
         }

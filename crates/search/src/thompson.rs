@@ -8,13 +8,16 @@ use rayon::prelude::*;
 use crate::Random;
 use crate::ascent::descend;
 use crate::history::{History, columns};
-use crate::model::{Model, smallest};
+use crate::model::Model;
 use crate::pool::Pool;
+use crate::ranking::smallest;
 
 /// Paths that share their cosines and their candidates, and so one thread.
 const PATHS_PER_SHARE: usize = 16;
 const WAVES: usize = 256;
-const CANDIDATES: usize = 384;
+const CANDIDATES: usize = 192;
+/// The minimum of a true draw lies where the model knows least, far too often; a tempered one searches better.
+const SPREAD: f64 = 0.6;
 const STEPS: usize = 12;
 /// Candidates kept for a path whose minimum turns out to be taken.
 const RUNNERS_UP: usize = 24;
@@ -32,7 +35,7 @@ pub fn rankings(
         (0..count).step_by(PATHS_PER_SHARE).map(|first| (PATHS_PER_SHARE.min(count - first), rng.random())).collect();
     let share = |(count, seed): (usize, u64)| {
         let rng = &mut Random::seed_from_u64(seed);
-        let paths = Paths::draw(&model.gp, known, count, WAVES, rng);
+        let paths = Paths::draw(&model.gp, known, count, WAVES, SPREAD, rng);
         let candidates = pool.draw(CANDIDATES, rng);
         let values = paths.values(candidates.as_ref());
         let ranked: Vec<Vec<usize>> = (0..count).map(|path| smallest(values.col_as_slice(path), RUNNERS_UP)).collect();

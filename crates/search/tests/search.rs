@@ -195,7 +195,7 @@ fn hostile_values_do_not_derail_the_search() {
 #[test]
 fn a_constant_objective_keeps_exploring() {
     let mut run = Run::new(spec(floats(2), json!({})), 7);
-    run.optimise(64, 4, |_| 3.0);
+    run.optimise(80, 4, |_| 3.0);
     let cell = |(point, _): &(Point, Origin)| point.coordinates().iter().map(|x| (x * 4.0) as u8).collect::<Vec<_>>();
     assert_eq!(run.asked.iter().map(cell).collect::<HashSet<_>>().len(), 16);
 }
