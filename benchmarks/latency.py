@@ -18,7 +18,7 @@ from problems import Problem, bbob, bbob_mixed
 
 @dataclass(frozen=True)
 class Case:
-    """With `running` trials out, the time of one tell and one ask; else of loading the history and asking for `batch`."""
+    """With `running` trials out, times one tell and one ask; else loading the history and asking for `batch`."""
 
     history: int
     dim: int
@@ -61,7 +61,8 @@ def measure(name: str, case: Case, patience: float) -> tuple[float, float]:
         assert len(asked) == case.batch
         return time.perf_counter() - start, standing([problem.evaluate(point) for _, point in asked], values)
     running = optimiser.ask(case.running + 1 if optimiser.asynchronous else 1)
-    seconds, found = 0.0, []
+    seconds = 0.0
+    found: list[float] = []
     while len(found) < case.history // 4 and seconds < patience:
         handle, point = running.pop(0)
         found.append(problem.evaluate(point))

@@ -2,7 +2,9 @@
 
 import itertools
 import math
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from problems import Params, Space
@@ -25,7 +27,7 @@ class Krige:
     def ask(self, count: int) -> Asked:
         return [(trial, trial.params) for trial in self.study.ask(count)]
 
-    def tell(self, trial, value: float) -> None:
+    def tell(self, trial: Any, value: float) -> None:
         self.study.tell(trial, value)
 
     def add(self, points: list[Params], values: list[float]) -> None:
@@ -41,7 +43,7 @@ class Optuna:
             self.lib.logging.set_verbosity(self.lib.logging.ERROR)
         self.study = self.lib.create_study(sampler=getattr(self.lib.samplers, sampler)(seed=seed))
 
-    def _suggest(self, trial, name: str, p: dict):
+    def _suggest(self, trial: Any, name: str, p: dict) -> Any:
         if p["type"] == "choice":
             return trial.suggest_categorical(name, p["values"])
         return getattr(trial, f"suggest_{p['type']}")(name, p["low"], p["high"], log=p["log"])
@@ -80,7 +82,9 @@ class Ax:
             for k, p in space.items()
         ])  # fmt: skip
         self.client.configure_optimization(objective="-y")
-        self.client.configure_generation_strategy(initialization_random_seed=seed, allow_exceeding_initialization_budget=True)
+        self.client.configure_generation_strategy(
+            initialization_random_seed=seed, allow_exceeding_initialization_budget=True
+        )
 
     def ask(self, count: int) -> Asked:
         return list(self.client.get_next_trials(max_trials=count).items())
@@ -149,7 +153,9 @@ class Vizier:
         schedule = padding.PaddingSchedule(num_trials=padding.PaddingType.POWERS_OF_2)
         self.designer = gp_ucb_pe.VizierGPUCBPEBandit(problem, rng=jax.random.PRNGKey(seed), padding_schedule=schedule)
         self.vz, self.algorithms, self.space = vz, algorithms, space
-        self.ids, self.active, self.finished = itertools.count(1), {}, []
+        self.ids = itertools.count(1)
+        self.active: dict[int, Any] = {}
+        self.finished: list[Any] = []
 
     def ask(self, count: int) -> Asked:
         active = self.algorithms.ActiveTrials(list(self.active.values()))
@@ -169,11 +175,11 @@ class Vizier:
 
 
 def typed(space: Space, point: dict) -> Params:
-    cast = {"float": float, "int": round, "choice": str}
+    cast: dict[str, Callable] = {"float": float, "int": round, "choice": str}
     return {name: cast[p["type"]](point[name]) for name, p in space.items()}
 
 
-def from_unit(space: Space, unit) -> Params:
+def from_unit(space: Space, unit: Iterable[float]) -> Params:
     point: Params = {}
     for (name, p), u in zip(space.items(), unit):
         if p["type"] == "choice":
@@ -195,7 +201,8 @@ class Cma:
         import cma
 
         options = {"bounds": [0, 1], "popsize": workers, "seed": seed + 1, "verbose": -9}
-        self.cma, self.space, self.told = cma.CMAEvolutionStrategy([0.5] * len(space), 0.2, options), space, []
+        self.cma, self.space = cma.CMAEvolutionStrategy([0.5] * len(space), 0.2, options), space
+        self.told: list[tuple[np.ndarray, float]] = []
 
     def ask(self, count: int) -> Asked:
         if self.told:
@@ -203,7 +210,7 @@ class Cma:
             self.told = []
         return [(x, from_unit(self.space, x)) for x in self.cma.ask()[:count]]
 
-    def tell(self, x, value: float) -> None:
+    def tell(self, x: np.ndarray, value: float) -> None:
         self.told.append((x, value))
 
 
@@ -213,7 +220,9 @@ class Egobox:
     asynchronous = False
 
     def __init__(self, space: Space, seed: int, budget: int, workers: int):
-        self.space, self.seed, self.x, self.y = space, seed, [], []
+        self.space, self.seed = space, seed
+        self.x: list[list[float]] = []
+        self.y: list[float] = []
 
     def ask(self, count: int) -> Asked:
         import egobox
@@ -232,7 +241,7 @@ class Egobox:
         self.y += values
 
 
-OPTIMISERS = {
+OPTIMISERS: dict[str, Callable] = {
     "krige": Krige,
     "krige-thompson": partial(Krige, strategy="thompson"),
     "krige-ei": partial(Krige, strategy="ei"),

@@ -45,7 +45,9 @@ def switches(count: int, levels: int, seed: int) -> Problem:
     """Choices alone, like compiler flags: a few matter much, and neighbours in a ring interact."""
     rng = np.random.default_rng(seed)
     weights = rng.lognormal(0, 1, count)
-    pairs = weights[:, None, None] * (rng.normal(size=(count, levels, 1)) + 0.5 * rng.normal(size=(count, levels, levels)))
+    pairs = weights[:, None, None] * (
+        rng.normal(size=(count, levels, 1)) + 0.5 * rng.normal(size=(count, levels, levels))
+    )
     cheapest = pairs[0]
     for link in pairs[1:]:
         cheapest = (cheapest[:, :, None] + link[None]).min(axis=1)
@@ -72,7 +74,7 @@ def forest(dataset: str, seed: int) -> Problem:
     }
 
     def build(p: Params, regression: bool) -> Any:
-        model: Any = LGBMRegressor if regression else LGBMClassifier
+        model = LGBMRegressor if regression else LGBMClassifier
         return model(boosting_type="rf", n_estimators=20, subsample_freq=1, n_jobs=1, verbose=-1, random_state=0, **p)
 
     return tuning(space, build, dataset, seed)

@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-Params = dict[str, float | int | str]
+Params = dict[str, Any]
 Space = dict[str, dict]
 
 
@@ -157,7 +158,7 @@ def mlp(dataset: str, seed: int) -> Problem:
         "solver": choice("adam", "sgd"),
     }
 
-    def build(p: Params, regression: bool):
+    def build(p: Params, regression: bool) -> Any:
         rest = {k: v for k, v in p.items() if k not in ("width", "depth")}
         model = MLPRegressor if regression else MLPClassifier
         return model(hidden_layer_sizes=(p["width"],) * p["depth"], max_iter=12, random_state=0, **rest)
@@ -181,7 +182,7 @@ def boosting(dataset: str, seed: int) -> Problem:
         "boosting_type": choice("gbdt", "dart"),
     }
 
-    def build(p: Params, regression: bool):
+    def build(p: Params, regression: bool) -> Any:
         model = LGBMRegressor if regression else LGBMClassifier
         return model(subsample_freq=1, n_jobs=1, verbose=-1, random_state=0, **p)
 

@@ -91,7 +91,9 @@ def final(run: Run) -> float:
 def regret_curve(run: Run, budget: int) -> np.ndarray:
     """Regret after each trial; the loss itself where the optimum is unknown."""
     trials, values = np.array(run["steps"]).T
-    return np.maximum(values - (run["optimum"] or 0.0), 0)[np.searchsorted(trials, np.arange(1, budget + 1), "right") - 1]
+    return np.maximum(values - (run["optimum"] or 0.0), 0)[
+        np.searchsorted(trials, np.arange(1, budget + 1), "right") - 1
+    ]
 
 
 def saving(pairs: list[tuple[Run, Run]], suite: Suite) -> float:
@@ -118,7 +120,7 @@ def geomean(values: list[float]) -> float:
 
 def report(ours: dict, peers: dict[str, dict], suite: Suite) -> dict[str, float]:
     """Prints the saving per problem and the totals per peer; returns the savings over the fully recorded peers."""
-    columns = defaultdict(dict)
+    columns: dict[str, dict[str, float]] = defaultdict(dict)
     for peer, theirs in peers.items():
         pairs = [(ours[key], theirs[key]) for key in ours if key in theirs]
         if not pairs:

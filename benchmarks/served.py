@@ -12,12 +12,11 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import krige
 import numpy as np
 from optimisers import krige_spec
 from pool import POOL
 from quality import Run, Suite, as_run, report, run_once
-
-import krige
 
 SECONDS_PER_WORKER = 0.004  # a trial's median length grows with the workers, so the coordinator's load does not
 

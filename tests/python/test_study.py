@@ -6,10 +6,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import krige
 import numpy as np
 import pytest
-
-import krige
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 UNIT = {"type": "float", "low": 0, "high": 1}

@@ -1,6 +1,5 @@
 //! Fills a trial's values into a command's arguments and into input files.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::net::TcpListener;
 use std::path::Path;
@@ -86,9 +85,9 @@ impl Template {
     }
 
     pub fn fill(&self, values: &Values) -> Result<String> {
-        let text = |piece| match piece {
-            &Piece::Text(ref text) => Ok(Cow::from(text)),
-            Piece::Name(name) => values.text(name).map(Cow::from),
+        let text = |piece: &Piece| match piece {
+            Piece::Text(text) => Ok(text.clone()),
+            Piece::Name(name) => values.text(name),
         };
         self.0.iter().map(text).collect()
     }
