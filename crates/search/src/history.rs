@@ -33,6 +33,10 @@ pub struct History {
     pub extremes: (f64, f64),
     /// Counts the results taken back; models built before that are void.
     pub revision: u64,
+    /// The highest id observed, and the highest that has been set aside by a fresh start.
+    ids: (TrialId, Option<TrialId>),
+    /// How many results there were when the best one came.
+    pub improved_at: usize,
 }
 
 const NO_EXTREMES: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
@@ -52,11 +56,17 @@ impl History {
             pending: BTreeMap::new(),
             extremes: NO_EXTREMES,
             revision: 0,
+            ids: (0, None),
+            improved_at: 0,
         }
     }
 
     pub fn observe(&mut self, id: TrialId, point: &Point, status: Status) {
         self.used.insert(point.clone());
+        self.ids.0 = self.ids.0.max(id);
+        if Some(id) <= self.ids.1 {
+            return;
+        }
         self.pending.remove(&id);
         let loss = match status {
             Status::Scored(loss) => Some(loss),
@@ -72,10 +82,22 @@ impl History {
             self.result_of.insert(id, self.losses.len());
             self.positions.extend(self.cube.encode(point));
             self.losses.push(loss);
+            if loss < self.extremes.0 {
+                self.improved_at = self.len();
+            }
             self.extremes = widen(self.extremes, &loss);
         } else if status == Status::Pending {
             self.pending.insert(id, self.cube.encode(point));
         }
+    }
+
+    /// Sets every trial so far aside. Their points stay used.
+    pub fn start_afresh(&mut self) {
+        self.positions.clear();
+        self.losses.clear();
+        self.result_of.clear();
+        self.pending.clear();
+        (self.extremes, self.improved_at, self.ids.1) = (NO_EXTREMES, 0, Some(self.ids.0));
     }
 
     fn take_back(&mut self, index: usize) {

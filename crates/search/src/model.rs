@@ -47,8 +47,8 @@ fn prior(dim: usize) -> Prior {
         joint: belief(2.0, 1.5, 1e-3, 1e4),
         additive: belief(15.0, 2.0, 1e-3, 1e4),
         sharpness: belief(2.0, 1.5, 0.01, 100.0),
-        noise: belief(1e-3, 3.0, 1e-6, 2.0),
-        offset: belief(1.0, 2.0, 0.05, 100.0),
+        noise: belief(1e-3, 3.0, 1e-8, 2.0),
+        offset: belief(1.0, 2.0, 0.02, 100.0),
     }
 }
 

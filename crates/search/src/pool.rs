@@ -10,7 +10,7 @@ use crate::cube::Cube;
 use crate::history::History;
 use crate::model::Model;
 
-const LEADERS: usize = 8;
+const LEADERS: usize = 16;
 const UNIFORM_SHARE: f64 = 0.1;
 
 /// Most candidates are variations of the best results: a uniform pool says little beyond a few dimensions.

@@ -18,6 +18,8 @@ const FEWEST_RESULTS: usize = 4;
 const MOST_PENDING_FOR_EI: usize = 128;
 /// The most running trials that `ei` by itself assumes.
 const MOST_ASSUMED: usize = 2048;
+/// Search starts afresh after this many results without a better one, or as many as it took to find the best.
+const LEAST_PATIENCE: usize = 300;
 /// The share of each range that the first wave covers: a random point is good far more often there than by a wall.
 const FIRST_WAVE_WIDTH: f64 = 0.6;
 
@@ -35,13 +37,24 @@ pub struct Searcher {
     sobol: Option<Sobol>,
     grid: Grid,
     fallback: Option<String>,
+    /// How many results there were when the model was first asked; earlier ones were not its doing.
+    modelled_from: Option<usize>,
 }
 
 impl Searcher {
     pub fn new(spec: &Spec, seed: u64) -> Self {
         let cube = Cube::new(spec.space.clone());
         let (model, grid) = (Model::new(&cube, spec.search.kernel), Grid::new(&cube, spec.budget));
-        Self { options: spec.search, seed, history: History::new(cube), model, sobol: None, grid, fallback: None }
+        Self {
+            options: spec.search,
+            seed,
+            history: History::new(cube),
+            model,
+            sobol: None,
+            grid,
+            fallback: None,
+            modelled_from: None,
+        }
     }
 
     /// Takes in a trial, or a change to one. Report each proposal as pending before asking for more.
@@ -60,6 +73,7 @@ impl Searcher {
         let mut rng = Random::seed_from_u64(self.seed);
         rng.set_stream(self.history.used.len() as u64);
         let mut batch = Vec::with_capacity(count);
+        self.start_afresh_if_stalled();
         let (low, high) = self.history.extremes;
         let is_informed = self.history.len() >= FEWEST_RESULTS && low < high && self.history.cube.dim() > 0;
         if is_informed
@@ -75,6 +89,17 @@ impl Searcher {
             batch.push(proposal);
         }
         batch
+    }
+
+    /// The model cannot see past its neighbourhood, so this is how a long study leaves a local optimum.
+    fn start_afresh_if_stalled(&mut self) {
+        let Some(from) = self.modelled_from else { return };
+        let improved_at = self.history.improved_at.max(from);
+        if self.history.len().saturating_sub(improved_at) > improved_at.max(LEAST_PATIENCE + self.history.pending.len())
+        {
+            self.history.start_afresh();
+            (self.model, self.modelled_from) = (Model::new(&self.history.cube, self.options.kernel), None);
+        }
     }
 
     fn by_design(&mut self, rng: &mut Random) -> Option<Proposal> {
@@ -94,6 +119,7 @@ impl Searcher {
     }
 
     fn by_model(&mut self, count: usize, batch: &mut Vec<Proposal>, rng: &mut Random) -> Result<(), Singular> {
+        self.modelled_from.get_or_insert(self.history.len());
         let Self { history, model, options, .. } = self;
         model.update(history)?;
         let dim = history.cube.dim();

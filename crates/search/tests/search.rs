@@ -245,3 +245,14 @@ fn a_result_taken_back_leaves_no_trace() {
     };
     assert_eq!(next(true), next(false));
 }
+
+#[test]
+fn a_long_study_leaves_a_local_optimum_and_goes_on_modelling() {
+    // The basin is flat at the bottom, so nothing can improve on it.
+    let mut run = Run::new(spec(floats(2), json!({})), 12);
+    run.optimise(420, 4, |p| bowl(p).max(0.01));
+    let origins: Vec<Origin> = run.asked[50..].iter().map(|(_, origin)| *origin).collect();
+    let fresh_start = origins.iter().position(|origin| *origin == Origin::Sobol).unwrap();
+    assert!(fresh_start > 250 && origins.last() == Some(&Origin::Ei));
+    assert_eq!(run.distinct(), run.asked.len());
+}
