@@ -157,6 +157,22 @@ fn a_result_survives_the_death_of_both_coordinator_and_worker() {
 }
 
 #[test]
+fn a_worker_that_wakes_after_the_study_and_its_coordinator_are_gone_leaves() {
+    let lab = Lab::new("budget = 1\nlease = '1s'", ONE_FLOAT);
+    let coordinator = lab.serve("serve");
+    lab.run("create s.toml", 0);
+    let sleeper = lab.start(&format!("work s -- {GATED}"));
+    lab.wait_for_lines("ran", 1);
+    sleeper.signal(Signal::STOP);
+    lab.run(&format!("work s -- {COUNTED}"), 0);
+    coordinator.signal(Signal::TERM);
+    coordinator.exits(0);
+    lab.write("go", "");
+    sleeper.signal(Signal::CONT);
+    sleeper.exits(0).says("finished");
+}
+
+#[test]
 fn a_second_run_joins_the_first_and_takes_over_when_it_is_interrupted() {
     let lab = Lab::new("budget = 6", ONE_FLOAT);
     let first = lab.start(&format!("run s.toml -- {GATED}"));

@@ -103,6 +103,16 @@ impl Client {
         }
     }
 
+    /// Returns once a coordinator has left with word that the study is over.
+    pub(crate) async fn left_finished(&self, study: &str) {
+        loop {
+            sleep(Duration::from_secs(1)).await;
+            if self.locator.was_finished(study) {
+                return;
+            }
+        }
+    }
+
     pub async fn ask(&self, request: &wire::AskRequest) -> Result<wire::AskResponse> {
         self.call(request, |mut stub, request| async move { stub.ask(request).await }).await
     }

@@ -19,8 +19,6 @@ const SHARES: usize = 2;
 const CANDIDATES: usize = 192;
 const STARTS: usize = 4;
 const STEPS: usize = 20;
-/// The automatic lie is this many standard deviations worse than predicted: a point is chosen for being flattered.
-const CAUTION: f64 = 0.3;
 /// A constant lie goes no further than this many standard deviations from the prediction. An incredible one would
 /// bend the model far and wide.
 const FURTHEST_LIE: f64 = 1.0;
@@ -51,8 +49,7 @@ impl Liar {
                 Lie::Best => self.best,
                 Lie::Mean => self.mean,
                 Lie::Worst => self.worst,
-                Lie::Believer => mean,
-                Lie::Auto => mean + CAUTION * sd,
+                Lie::Auto | Lie::Believer => mean,
             };
             lie.min(mean + FURTHEST_LIE * sd).max(mean - FURTHEST_LIE * sd)
         })?;

@@ -35,8 +35,8 @@ pub struct History {
     pub revision: u64,
     /// The highest id observed, and the highest that has been set aside by a fresh start.
     ids: (TrialId, Option<TrialId>),
-    /// How many results there were when the best one came.
-    pub improved_at: usize,
+    /// How many results there were at the last reason for hope: a new best, or a result from outside.
+    pub hopeful_at: usize,
 }
 
 const NO_EXTREMES: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
@@ -57,7 +57,7 @@ impl History {
             extremes: NO_EXTREMES,
             revision: 0,
             ids: (0, None),
-            improved_at: 0,
+            hopeful_at: 0,
         }
     }
 
@@ -67,7 +67,7 @@ impl History {
         if Some(id) <= self.ids.1 {
             return;
         }
-        self.pending.remove(&id);
+        let is_from_outside = self.pending.remove(&id).is_none();
         let loss = match status {
             Status::Scored(loss) => Some(loss),
             Status::Failed => Some(f64::INFINITY),
@@ -82,8 +82,8 @@ impl History {
             self.result_of.insert(id, self.losses.len());
             self.positions.extend(self.cube.encode(point));
             self.losses.push(loss);
-            if loss < self.extremes.0 {
-                self.improved_at = self.len();
+            if loss < self.extremes.0 || is_from_outside {
+                self.hopeful_at = self.len();
             }
             self.extremes = widen(self.extremes, &loss);
         } else if status == Status::Pending {
@@ -97,7 +97,7 @@ impl History {
         self.losses.clear();
         self.result_of.clear();
         self.pending.clear();
-        (self.extremes, self.improved_at, self.ids.1) = (NO_EXTREMES, 0, Some(self.ids.0));
+        (self.extremes, self.hopeful_at, self.ids.1) = (NO_EXTREMES, 0, Some(self.ids.0));
     }
 
     fn take_back(&mut self, index: usize) {

@@ -37,24 +37,13 @@ pub struct Searcher {
     sobol: Option<Sobol>,
     grid: Grid,
     fallback: Option<String>,
-    /// How many results there were when the model was first asked; earlier ones were not its doing.
-    modelled_from: Option<usize>,
 }
 
 impl Searcher {
     pub fn new(spec: &Spec, seed: u64) -> Self {
         let cube = Cube::new(spec.space.clone());
         let (model, grid) = (Model::new(&cube, spec.search.kernel), Grid::new(&cube, spec.budget));
-        Self {
-            options: spec.search,
-            seed,
-            history: History::new(cube),
-            model,
-            sobol: None,
-            grid,
-            fallback: None,
-            modelled_from: None,
-        }
+        Self { options: spec.search, seed, history: History::new(cube), model, sobol: None, grid, fallback: None }
     }
 
     /// Takes in a trial, or a change to one. Report each proposal as pending before asking for more.
@@ -93,12 +82,10 @@ impl Searcher {
 
     /// The model cannot see past its neighbourhood, so this is how a long study leaves a local optimum.
     fn start_afresh_if_stalled(&mut self) {
-        let Some(from) = self.modelled_from else { return };
-        let improved_at = self.history.improved_at.max(from);
-        if self.history.len().saturating_sub(improved_at) > improved_at.max(LEAST_PATIENCE + self.history.pending.len())
-        {
+        let History { hopeful_at, ref pending, .. } = self.history;
+        if self.history.len() > hopeful_at + hopeful_at.max(LEAST_PATIENCE + pending.len()) {
             self.history.start_afresh();
-            (self.model, self.modelled_from) = (Model::new(&self.history.cube, self.options.kernel), None);
+            self.model = Model::new(&self.history.cube, self.options.kernel);
         }
     }
 
@@ -119,7 +106,6 @@ impl Searcher {
     }
 
     fn by_model(&mut self, count: usize, batch: &mut Vec<Proposal>, rng: &mut Random) -> Result<(), Singular> {
-        self.modelled_from.get_or_insert(self.history.len());
         let Self { history, model, options, .. } = self;
         model.update(history)?;
         let dim = history.cube.dim();

@@ -4,15 +4,8 @@ use krige_core::{Origin, Params, Point, Spec};
 use krige_search::{Searcher, Status};
 use serde_json::{Value, json};
 
-const MODELLED: [(&str, &str); 7] = [
-    ("auto", "auto"),
-    ("thompson", "auto"),
-    ("ei", "auto"),
-    ("ei", "best"),
-    ("ei", "mean"),
-    ("ei", "worst"),
-    ("ei", "believer"),
-];
+const MODELLED: [(&str, &str); 6] =
+    [("auto", "auto"), ("thompson", "auto"), ("ei", "best"), ("ei", "mean"), ("ei", "worst"), ("ei", "believer")];
 
 fn spec(params: Value, search: Value) -> Spec {
     let document = json!({ "budget": 20, "objectives": { "y": "minimize" }, "params": params, "search": search });
@@ -255,4 +248,13 @@ fn a_long_study_leaves_a_local_optimum_and_goes_on_modelling() {
     let fresh_start = origins.iter().position(|origin| *origin == Origin::Sobol).unwrap();
     assert!(fresh_start > 250 && origins.last() == Some(&Origin::Ei));
     assert_eq!(run.distinct(), run.asked.len());
+}
+
+#[test]
+fn many_poor_results_from_outside_are_no_reason_to_start_afresh() {
+    let mut run = Run::new(spec(floats(2), json!({})), 13);
+    run.optimise(20, 1, bowl);
+    (0..400).for_each(|i| run.add(&[0.6 + i as f64 / 1000.0, (i % 20) as f64 / 50.0], 1.0));
+    run.ask(1);
+    assert_eq!(run.asked.last().unwrap().1, Origin::Ei);
 }

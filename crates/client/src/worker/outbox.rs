@@ -30,8 +30,10 @@ pub async fn deliver(
         tracing::warn!("the result of trial {} is kept in memory only: {error}", request.trial_id);
     }
     let give_up = async {
-        interrupt.wait().await;
-        sleep(LAST_CHANCE).await;
+        tokio::select! {
+            _ = interrupt.wait() => sleep(LAST_CHANCE).await,
+            () = client.left_finished(&request.study) => {}
+        }
         Err(Kind::Unavailable.because("the coordinator is away; the next worker in this directory will deliver it"))
     };
     let result = match early {

@@ -92,14 +92,9 @@ async fn ask(bench: &Bench, count: usize) -> Result<AskResponse> {
     let (study, count) = (bench.spec.name.clone(), count as u32);
     let request =
         AskRequest { study, count, request_id: request_id(), worker: worker_name(), lease: true, no_wait: false };
-    let left_word = async {
-        loop {
-            sleep(Duration::from_secs(1)).await;
-            if bench.client.locator.was_finished(&request.study) {
-                return Ok(AskResponse { status: AskStatus::Finished.into(), ..AskResponse::default() });
-            }
-        }
-    };
     let client = bench.client.with_patience(Duration::MAX);
-    tokio::select! { answer = client.ask(&request) => answer, answer = left_word => answer }
+    tokio::select! {
+        answer = client.ask(&request) => answer,
+        () = client.left_finished(&request.study) => Ok(AskResponse { status: AskStatus::Finished.into(), ..AskResponse::default() }),
+    }
 }
