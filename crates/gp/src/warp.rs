@@ -21,19 +21,18 @@ pub(crate) struct Warped {
 }
 
 impl Warp {
-    /// A loss that is not finite is a failure, and counts as the worst.
+    /// A loss that is not finite is a failure, and gets the widest gap.
     pub fn new(losses: &[f64]) -> Self {
         // Halved, so that no difference overflows.
         let mut sorted: Vec<f64> = losses.iter().filter(|loss| loss.is_finite()).map(|loss| 0.5 * loss).collect();
         sorted.sort_unstable_by(f64::total_cmp);
-        let (best, worst) = (sorted.first().copied().unwrap_or(0.0), sorted.last().copied().unwrap_or(0.0));
+        let best = sorted.first().copied().unwrap_or(0.0);
         let above = &sorted[sorted.partition_point(|&loss| loss <= best)..];
         // The lower median, so that it is a sound value even if half have diverged.
         let typical = above.get(above.len().saturating_sub(1) / 2).map_or(1.0, |median| median - best);
-        let gap = |loss: &f64| {
-            if loss.is_finite() { (0.5 * loss - best) / typical } else { ((worst - best) / typical).max(1.0) }
-        };
-        Self { gaps: losses.iter().map(|loss| gap(loss).min(WIDEST_GAP)).collect() }
+        let gap =
+            |loss: &f64| if loss.is_finite() { ((0.5 * loss - best) / typical).min(WIDEST_GAP) } else { WIDEST_GAP };
+        Self { gaps: losses.iter().map(gap).collect() }
     }
 
     pub fn targets(&self, offset: f64) -> Vec<f64> {

@@ -174,10 +174,15 @@ fn a_batch_of_500_is_distinct_and_uses_both_methods() {
 fn hostile_values_do_not_derail_the_search() {
     for hostile in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 1e308, f64::MAX] {
         let objective = |p: &Params| if number(p, "x0") > 0.6 { hostile } else { bowl(p) };
-        let losses = Run::new(spec(floats(3), json!({})), 6).optimise(70, 4, objective);
         let is_sound = |loss: &&f64| loss.abs() < 10.0;
-        assert!(losses.iter().filter(is_sound).any(|&loss| loss < 2e-3), "{hostile}");
-        assert!(losses[20..].iter().filter(is_sound).count() > 42, "{hostile}: search stayed where trials fail");
+        let mut wasted = 0;
+        for seed in 0..4 {
+            let losses = Run::new(spec(floats(3), json!({})), seed).optimise(70, 4, objective);
+            assert!(losses.iter().filter(is_sound).any(|&loss| loss < 2e-3), "{hostile:e}");
+            wasted += 50 - losses[20..].iter().filter(is_sound).count();
+        }
+        // A search that learned nothing would waste 80 of these 200.
+        assert!(wasted < 45, "{hostile:e}: {wasted} trials went where trials fail");
     }
     let mut run = Run::new(spec(floats(3), json!({})), 6);
     run.add(&[0.1, 0.1, 0.1], -f64::MAX);
