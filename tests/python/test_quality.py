@@ -13,7 +13,7 @@ from quality import load, report, run_once  # noqa: E402
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("optimiser", "least"), [("krige", 1.3), ("krige-thompson", 1.0)])
+@pytest.mark.parametrize(("optimiser", "least"), [("krige", 1.5), ("krige-thompson", 1.35)])
 def test_search_saves_trials_over_optunas_recorded_gp(optimiser, least):
     suite, theirs = POOL["narrow"], load(BENCHMARKS / "records/pool/narrow/optuna-gp.jsonl")
     ours = {case: run_once(optimiser, suite, *case) for case in theirs}
