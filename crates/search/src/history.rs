@@ -33,8 +33,9 @@ pub struct History {
     pub extremes: (f64, f64),
     /// Counts the results taken back; models built before that are void.
     pub revision: u64,
-    /// The highest id observed, and the highest that has been set aside by a fresh start.
-    ids: (TrialId, Option<TrialId>),
+    highest_id: TrialId,
+    /// Trials up to this one were set aside by a fresh start.
+    last_set_aside: Option<TrialId>,
     /// How many results there were at the last reason for hope: a new best, or a result from outside.
     pub hopeful_at: usize,
 }
@@ -56,15 +57,16 @@ impl History {
             pending: BTreeMap::new(),
             extremes: NO_EXTREMES,
             revision: 0,
-            ids: (0, None),
+            highest_id: 0,
+            last_set_aside: None,
             hopeful_at: 0,
         }
     }
 
     pub fn observe(&mut self, id: TrialId, point: &Point, status: Status) {
         self.used.insert(point.clone());
-        self.ids.0 = self.ids.0.max(id);
-        if Some(id) <= self.ids.1 {
+        self.highest_id = self.highest_id.max(id);
+        if Some(id) <= self.last_set_aside {
             return;
         }
         let is_from_outside = self.pending.remove(&id).is_none();
@@ -97,7 +99,7 @@ impl History {
         self.losses.clear();
         self.result_of.clear();
         self.pending.clear();
-        (self.extremes, self.hopeful_at, self.ids.1) = (NO_EXTREMES, 0, Some(self.ids.0));
+        (self.extremes, self.hopeful_at, self.last_set_aside) = (NO_EXTREMES, 0, Some(self.highest_id));
     }
 
     fn take_back(&mut self, index: usize) {
