@@ -199,16 +199,6 @@ fn a_pre_empted_trial_is_released_even_if_it_exits_0_with_a_result() {
 }
 
 #[test]
-fn another_hosts_coordinator_is_never_overridden() {
-    let lab = Lab::new("", ONE_FLOAT);
-    lab.run("create s.toml", 0);
-    let record = r#"{"address": "127.0.0.1:1", "token": "t", "ca": null, "host": "elsewhere"}"#;
-    lab.write(".krige/connection.json", record);
-    lab.run("serve", 1).says("a coordinator on elsewhere owns");
-    assert_eq!(lab.read(".krige/connection.json"), record);
-}
-
-#[test]
 fn an_idle_worker_leaves_at_its_limit() {
     let lab = Lab::new("budget = 1", ONE_FLOAT);
     let _coordinator = lab.serve("serve");

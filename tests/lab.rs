@@ -73,10 +73,23 @@ impl Lab {
 
     /// `line` is split as a shell would, and leading `NAME=value` words set the environment.
     pub fn start(&self, line: &str) -> Process {
+        self.start_under(&[], line)
+    }
+
+    /// As on another machine, whose locks are its own.
+    pub fn start_on(&self, host: &str, line: &str) -> Process {
+        let rename = format!(r#"hostname {host} && exec "$0" "$@""#);
+        self.start_under(&["unshare", "--user", "--map-root-user", "--uts", "sh", "-c", &rename], line)
+    }
+
+    /// `wrapper` must replace itself with the command that follows it.
+    pub fn start_under(&self, wrapper: &[&str], line: &str) -> Process {
         let words = shlex::split(line).unwrap();
         let (variables, arguments) = words.split_at(words.iter().position(|word| !word.contains('=')).unwrap());
         let [stdout, stderr] = [(); 2].map(|()| self.path(&format!("{:x}.output", rand::random::<u64>())));
-        let mut command = Command::new(env!("CARGO_BIN_EXE_krige"));
+        let program = [wrapper, &[env!("CARGO_BIN_EXE_krige")]].concat();
+        let mut command = Command::new(program[0]);
+        command.args(&program[1..]);
         command.args(arguments).current_dir(self.0.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.envs(variables.iter().map(|word| word.split_once('=').unwrap()));
         command.stdin(Stdio::null()).stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());

@@ -39,7 +39,7 @@ pub struct Study {
 }
 
 impl Study {
-    fn from_wire(study: Option<wire::Study>) -> Result<Self> {
+    pub(crate) fn from_wire(study: Option<wire::Study>) -> Result<Self> {
         let study = required(study, "study")?;
         let unreadable =
             |error: String| Kind::Other.because(format!("this krige cannot read the study; upgrade it ({error})"));
@@ -80,7 +80,7 @@ impl Client {
         result
     }
 
-    async fn call<R: Clone, T, F>(&self, request: &R, method: impl Fn(Stub, R) -> F) -> Result<T>
+    pub(crate) async fn call<R: Clone, T, F>(&self, request: &R, method: impl Fn(Stub, R) -> F) -> Result<T>
     where
         F: Future<Output = std::result::Result<Response<T>, Status>>,
     {
@@ -107,7 +107,7 @@ impl Client {
     pub(crate) async fn left_finished(&self, study: &str) {
         loop {
             sleep(Duration::from_secs(1)).await;
-            if self.locator.was_finished(study) {
+            if self.locator.was_finished(study) && !self.link.try_lock().is_ok_and(|link| link.is_some()) {
                 return;
             }
         }

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use krige_core::TrialId;
+use krige_core::{StudyRecord, TrialId};
 
 use crate::{Kind, Result};
 
@@ -15,8 +15,7 @@ pub struct StudyFolder(PathBuf);
 
 impl StudyFolder {
     pub fn new(dir: &Path, uid: &str) -> Result<Self> {
-        // It comes over the network and becomes part of a path.
-        if uid.is_empty() || !uid.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        if !StudyRecord::is_uid(uid) {
             return Err(Kind::Other.because("the coordinator sent a malformed study uid"));
         }
         Ok(Self(std::path::absolute(dir).map_err(Kind::Input.at(dir))?.join("trials").join(uid)))

@@ -11,6 +11,8 @@ use tokio::time::Instant;
 
 /// Well inside the 30 seconds after which proxies and clients tend to give up.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
+/// So that the first in a crowd of workers do not wait for the points of the last.
+const POINTS_PER_BATCH: usize = 256;
 
 pub struct Waiter {
     pub ask: Ask,
@@ -39,8 +41,20 @@ impl Asks {
         self.waiting.iter().map(|waiter| waiter.ask.count).sum()
     }
 
+    /// How many points the oldest Asks wait for. No Ask is split, so each gets its whole count.
+    pub fn next_batch(&self) -> usize {
+        let mut points = 0;
+        for waiter in &self.waiting {
+            points += waiter.ask.count;
+            if points >= POINTS_PER_BATCH {
+                break;
+            }
+        }
+        points
+    }
+
     /// Answers, oldest first, every Ask that need wait no longer.
-    pub fn serve(&mut self, study: &mut Study, now: Millis) -> Vec<(oneshot::Sender<AskResponse>, AskResponse)> {
+    pub fn serve(&mut self, study: &mut Study, now: Millis) -> Vec<(Waiter, AskResponse)> {
         let (mut answers, instant) = (Vec::new(), Instant::now());
         for waiter in std::mem::take(&mut self.waiting) {
             // Trials handed to a caller that has hung up would sit idle until they lapsed.
@@ -60,13 +74,13 @@ impl Asks {
                     continue;
                 }
             };
-            answers.push((waiter.reply, response(study, status, &handouts)));
+            answers.push((waiter, response(study, status, &handouts, now)));
         }
         answers
     }
 }
 
-fn response(study: &Study, status: AskStatus, handouts: &[Handout]) -> AskResponse {
+fn response(study: &Study, status: AskStatus, handouts: &[Handout], now: Millis) -> AskResponse {
     let spec = study.spec();
     let assignment = |&Handout { trial, attempt }: &Handout| Assignment {
         trial_id: trial,
@@ -77,7 +91,7 @@ fn response(study: &Study, status: AskStatus, handouts: &[Handout]) -> AskRespon
     AskResponse {
         status: status.into(),
         assignments: handouts.iter().map(assignment).collect(),
-        reason: if handouts.is_empty() { study.reason() } else { String::new() },
+        reason: if handouts.is_empty() { study.reason(now) } else { String::new() },
         lease_seconds: spec.lease.as_secs_f64(),
         timeout_seconds: spec.timeout.map(|timeout| timeout.as_secs_f64()),
         study_uid: study.record().uid.clone(),

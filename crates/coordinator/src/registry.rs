@@ -4,33 +4,43 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::{Arc, RwLock};
 
-use krige_core::{Changes, Spec, StudyRecord, Summary, did_you_mean};
+use krige_core::{Changes, Spec, StudyRecord, Summary, Trial, did_you_mean};
 use krige_store::{Store, StoreError};
 use tokio::sync::Mutex;
-use tokio::task::JoinHandle;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::task::{Handle, entropy, wall_clock};
+use crate::live::{entropy, wall_clock};
+use crate::metrics::Metrics;
+use crate::task::{Handle, Shared};
 use crate::writer::{Stored, Writer};
+use crate::{Tenure, UNPOISONED};
 
-const UNPOISONED: &str = "nothing panics under this lock";
-type Tasks = Vec<JoinHandle<Option<Summary>>>;
+type Tasks = JoinSet<Option<Summary>>;
 
 pub struct Registry {
+    pub shared: Arc<Shared>,
     studies: RwLock<BTreeMap<String, Handle>>,
     /// Held while a study is created, so that two callers cannot both create it.
     tasks: Mutex<Tasks>,
-    writer: Writer,
-    stopping: CancellationToken,
+}
+
+fn unavailable(error: StoreError) -> Status {
+    Status::unavailable(error.to_string())
 }
 
 impl Registry {
-    pub async fn load(store: Option<Box<dyn Store>>) -> Result<Self, StoreError> {
-        let writer = Writer::start(store);
-        let registry =
-            Self { studies: RwLock::default(), tasks: Mutex::default(), writer, stopping: CancellationToken::new() };
-        for stored in registry.writer.load(None).await? {
+    pub async fn load(
+        store: Option<Box<dyn Store>>,
+        tenure: Tenure,
+        metrics: Arc<Metrics>,
+    ) -> Result<Self, StoreError> {
+        let writer = Writer::start(store, metrics.clone());
+        let (stopping, abandoned) = (CancellationToken::new(), CancellationToken::new());
+        let shared = Arc::new(Shared { writer, tenure, metrics, stopping, abandoned });
+        let registry = Self { shared, studies: RwLock::default(), tasks: Mutex::default() };
+        for stored in registry.shared.writer.load(None).await? {
             registry.spawn(stored, &mut *registry.tasks.lock().await);
         }
         Ok(registry)
@@ -38,18 +48,17 @@ impl Registry {
 
     fn spawn(&self, stored: Stored, tasks: &mut Tasks) {
         let name = stored.0.spec.name.clone();
-        let (handle, task) = Handle::spawn(stored, self.writer.clone(), self.stopping.clone());
+        let (handle, task) = Handle::new(stored, self.shared.clone());
         self.studies.write().expect(UNPOISONED).insert(name, handle);
-        tasks.push(task);
+        tasks.spawn(task);
     }
 
     pub fn find(&self, name: &str) -> Result<Handle, Status> {
+        let name = &name[..name.floor_char_boundary(2 * Spec::LONGEST_NAME)];
         let studies = self.studies.read().expect(UNPOISONED);
         let hint = || did_you_mean(name, studies.keys().map(String::as_str));
-        studies
-            .get(name)
-            .cloned()
-            .ok_or_else(|| Status::not_found(format!("there is no study `{name:.128}`; {}", hint())))
+        let missing = || Status::not_found(format!("there is no study `{name:.128}`; {:.500}", hint()));
+        studies.get(name).cloned().ok_or_else(missing)
     }
 
     /// Up to `count` studies whose names follow `name`.
@@ -63,31 +72,51 @@ impl Registry {
     }
 
     /// Makes sure that a study of the spec's name exists, and returns whether it is new.
-    pub async fn ensure(&self, spec: Arc<Spec>) -> Result<bool, StoreError> {
-        let mut tasks = self.tasks.lock().await;
-        if self.find(&spec.name).is_ok() {
-            return Ok(false);
-        }
-        // An earlier try may have reached the store though its caller never heard so.
-        if let Some(stored) = self.writer.load(Some(&spec.name)).await?.pop() {
-            self.spawn(stored, &mut tasks);
-            return Ok(false);
-        }
+    pub async fn ensure(self: Arc<Self>, spec: Arc<Spec>) -> Result<bool, Status> {
         let random = || u64::from_le_bytes(entropy());
         let (uid, seed) = (format!("{:016x}", random()), spec.seed.unwrap_or_else(random));
         let record = StudyRecord { uid, spec, seed, created_at: wall_clock(), pause: None, exhausted: false };
-        self.writer.commit(Changes { record: record.clone(), record_changed: true, trials: Vec::new() }).await?;
-        self.spawn((record, Vec::new()), &mut tasks);
-        Ok(true)
+        self.insert(record, Vec::new()).await
+    }
+
+    /// Stores and serves a whole study, unless one has its name. Returns whether it did.
+    pub async fn insert(self: Arc<Self>, record: StudyRecord, trials: Vec<Trial>) -> Result<bool, Status> {
+        // In a task, since a caller that hung up after the commit would leave the study stored but not served.
+        let inserting = tokio::spawn(async move {
+            let (mut tasks, writer) = (self.tasks.lock().await, &self.shared.writer);
+            if self.find(&record.spec.name).is_ok() {
+                return Ok(false);
+            }
+            // An earlier try may have reached the store though its caller never heard so.
+            if let Some(stored) = writer.load(Some(&record.spec.name)).await.map_err(unavailable)?.pop() {
+                self.spawn(stored, &mut tasks);
+                return Ok(false);
+            }
+            if let Some((name, _)) = self.studies.read().expect(UNPOISONED).iter().find(|(_, it)| *it.uid == record.uid)
+            {
+                return Err(Status::already_exists(format!("this is the study that the store has as `{name}`")));
+            }
+            let changes = Changes { record: record.clone(), record_changed: true, trials: trials.clone() };
+            writer.commit(changes).await.map_err(unavailable)?;
+            tracing::debug!(study = record.spec.name, trials = trials.len(), "a study is added");
+            self.spawn((record, trials), &mut tasks);
+            Ok(true)
+        });
+        inserting.await.unwrap_or_else(|error| Err(Status::unavailable(error.to_string())))
+    }
+
+    pub fn abandon(&self) {
+        self.shared.abandoned.cancel();
+        self.shared.metrics.forget_studies();
     }
 
     pub async fn stop(&self) -> Vec<Summary> {
-        self.stopping.cancel();
-        let mut summaries = Vec::new();
-        for task in self.tasks.lock().await.drain(..) {
-            summaries.extend(task.await.ok().flatten());
+        self.shared.stopping.cancel();
+        let (mut tasks, mut summaries) = (self.tasks.lock().await, Vec::new());
+        while let Some(ended) = tasks.join_next().await {
+            summaries.extend(ended.ok().flatten());
         }
-        self.writer.close().await;
+        self.shared.writer.close().await;
         summaries
     }
 }

@@ -2,12 +2,19 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use krige_core::{Origin, Point, SearchOptions, Spec, Strategy, Trial, TrialId, TrialState};
 use krige_search::{Searcher, Status};
 use krige_study::Study;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::oneshot;
+
+use crate::UNPOISONED;
+use crate::metrics::StudyMetrics;
+
+/// Batches up to this size have threads of their own, so that they never queue behind a busy study's.
+const SMALL_BATCH: usize = 8;
 
 type News = Vec<(TrialId, Point, Status)>;
 
@@ -16,7 +23,6 @@ pub struct Batch {
     pub wanted: usize,
 }
 
-#[derive(Default)]
 pub struct Search {
     /// The searcher while it is idle. Without one, the next batch builds it from all the trials.
     idle: Option<Searcher>,
@@ -27,12 +33,13 @@ pub struct Search {
     running: Option<oneshot::Receiver<(Searcher, Batch)>>,
     has_panicked: bool,
     pub fallback: Option<String>,
+    metrics: StudyMetrics,
 }
 
-/// One pool for each process: the threads of rayon's global one would be missing after a fork, as Python makes.
-fn threads() -> &'static ThreadPool {
-    static POOL: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
-    let mut pool = POOL.lock().expect("nothing panics under this lock");
+/// Pools belong to a process: the threads of rayon's global one would be missing after a fork, as Python makes.
+fn threads(points: usize) -> &'static ThreadPool {
+    static POOLS: Mutex<[Option<(u32, &ThreadPool)>; 2]> = Mutex::new([None; 2]);
+    let pool = &mut POOLS.lock().expect(UNPOISONED)[usize::from(points > SMALL_BATCH)];
     pool.take_if(|(process, _)| *process != std::process::id());
     let start = || Box::leak(Box::new(ThreadPoolBuilder::new().build().expect("threads can be started")));
     pool.get_or_insert_with(|| (std::process::id(), start())).1
@@ -52,6 +59,14 @@ fn news<'a>(spec: &'a Spec, trials: &'a [Trial]) -> impl Iterator<Item = (TrialI
 }
 
 impl Search {
+    pub fn new(metrics: StudyMetrics) -> Self {
+        Self { idle: None, spec: None, news: News::new(), running: None, has_panicked: false, fallback: None, metrics }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.running.is_some()
+    }
+
     pub fn note(&mut self, changed: &[Trial]) {
         if let Some(spec) = &self.spec {
             self.news.extend(news(spec, changed));
@@ -75,14 +90,21 @@ impl Search {
         }
         let (sender, receiver) = oneshot::channel();
         (self.spec, self.running) = (Some(spec.clone()), Some(receiver));
+        let (batches, refits, began) = (self.metrics.batches.clone(), self.metrics.refits.clone(), Instant::now());
+        let timed = move |fit: &mut dyn FnMut()| {
+            let began = Instant::now();
+            fit();
+            refits.observe(began.elapsed().as_secs_f64());
+        };
         let work = move || {
-            let mut searcher = searcher.unwrap_or_else(|| Searcher::new(&spec, seed));
+            let mut searcher = searcher.unwrap_or_else(|| Searcher::new(&spec, seed).around_each_fit(Arc::new(timed)));
             unseen.iter().for_each(|(id, point, status)| searcher.observe(*id, point, *status));
             let points =
                 searcher.propose(wanted).into_iter().map(|proposal| (proposal.point, proposal.origin)).collect();
+            batches.observe(began.elapsed().as_secs_f64());
             let _ = sender.send((searcher, Batch { points, wanted }));
         };
-        threads().spawn(|| drop(catch_unwind(AssertUnwindSafe(work))));
+        threads(wanted).spawn(|| drop(catch_unwind(AssertUnwindSafe(work))));
     }
 
     /// The batch under way, or `None` if search panicked. It never returns while there is none, and may be cancelled.
@@ -90,21 +112,22 @@ impl Search {
         let Some(running) = &mut self.running else { return std::future::pending().await };
         let result = running.await;
         self.running = None;
-        let Ok((searcher, batch)) = result else {
+        let Ok((mut searcher, batch)) = result else {
             self.has_panicked = true;
             self.fall_back("search panicked, so random points stood in");
             return None;
         };
-        if let Some(reason) = searcher.fallback() {
-            self.fall_back(reason);
+        if let Some(reason) = searcher.take_fallback() {
+            self.fall_back(&reason);
         }
         self.idle = Some(searcher);
         Some(batch)
     }
 
     fn fall_back(&mut self, reason: &str) {
+        self.metrics.fallbacks.inc();
         if self.fallback.as_deref() != Some(reason) {
-            tracing::warn!("{reason}");
+            tracing::warn!(study = self.spec.as_ref().map(|spec| &spec.name), "{reason}");
             self.fallback = Some(reason.to_owned());
         }
     }

@@ -6,15 +6,15 @@ use krige_core::{self as core, Spec};
 use krige_proto::coordinator_service_server::CoordinatorService;
 use krige_proto::*;
 use krige_study::{Ask, Refusal};
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 
-use crate::registry::Registry;
-use crate::task::{Live, wall_clock};
+use crate::live::{Live, wall_clock};
+use crate::{Coordinator, backup};
 
 const LONGEST_LABEL: usize = 256;
 const STUDIES_PER_PAGE: usize = 200;
 
-pub struct Service(pub Arc<Registry>);
+pub struct Service(pub Arc<Coordinator>);
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -24,7 +24,7 @@ impl Service {
         study: &str,
         command: impl FnOnce(&mut Live) -> Result<T, Refusal> + Send + 'static,
     ) -> Answer<T> {
-        self.0.find(study)?.apply(command).await?.map(Response::new).map_err(|refusal| {
+        self.0.registry()?.find(study)?.apply(command).await?.map(Response::new).map_err(|refusal| {
             // The message travels in a header, which clients limit to a few kilobytes.
             let message = format!("{:.1500}", refusal.to_string());
             match refusal {
@@ -64,7 +64,7 @@ impl CoordinatorService for Service {
         let AskRequest { study, count, request_id, worker, lease, no_wait } = request.into_inner();
         let (request_id, worker) = (label(request_id, "request_id")?, label(worker, "worker")?);
         let ask = Ask { request_id, worker, count: count as usize, leased: lease };
-        self.0.find(&study)?.ask(ask, no_wait).await.map(Response::new)
+        self.0.registry()?.find(&study)?.ask(ask, no_wait).await.map(Response::new)
     }
 
     async fn tell(&self, request: Request<TellRequest>) -> Answer<TellResponse> {
@@ -94,7 +94,7 @@ impl CoordinatorService for Service {
 
     async fn create_study(&self, request: Request<CreateStudyRequest>) -> Answer<CreateStudyResponse> {
         let spec = Arc::new(read_spec(&request.into_inner().spec_json).map_err(Status::invalid_argument)?);
-        let created = self.0.ensure(spec.clone()).await.map_err(|error| Status::unavailable(error.to_string()))?;
+        let created = self.0.registry()?.ensure(spec.clone()).await?;
         self.apply(&spec.name.clone(), move |live| {
             live.study.reconcile(&spec)?;
             Ok(CreateStudyResponse { study: describe(live), created })
@@ -108,7 +108,7 @@ impl CoordinatorService for Service {
 
     async fn list_studies(&self, request: Request<ListStudiesRequest>) -> Answer<ListStudiesResponse> {
         let mut summaries = Vec::new();
-        for handle in self.0.after(&request.into_inner().after_name, STUDIES_PER_PAGE + 1) {
+        for handle in self.0.registry()?.after(&request.into_inner().after_name, STUDIES_PER_PAGE + 1) {
             summaries.push(handle.apply(|live| Summary::from(live.summary())).await?);
         }
         let (studies, more) = page(&mut summaries.into_iter().peekable(), STUDIES_PER_PAGE);
@@ -135,6 +135,10 @@ impl CoordinatorService for Service {
     async fn add_trials(&self, request: Request<AddTrialsRequest>) -> Answer<AddTrialsResponse> {
         let AddTrialsRequest { study, request_id, results } = request.into_inner();
         let request_id = label(request_id, "request_id")?;
+        // PostgreSQL's text cannot hold it.
+        if request_id.contains('\0') {
+            return Err(Status::invalid_argument("`request_id` holds a NUL character"));
+        }
         let result = |EarlierResult { params, metrics }| Ok((params_from_wire(params)?, metrics));
         let results = results.into_iter().map(result).collect::<Result<_, Status>>()?;
         self.apply(&study, move |live| live.study.add(&request_id, results).map(|()| AddTrialsResponse {})).await
@@ -151,5 +155,23 @@ impl CoordinatorService for Service {
             Ok(ListTrialsResponse { trials, more })
         })
         .await
+    }
+
+    type BackupStudyStream = backup::Pieces;
+
+    async fn backup_study(&self, request: Request<BackupStudyRequest>) -> Answer<backup::Pieces> {
+        let snapshot = |Live { study, .. }: &mut Live| Ok((study.record().clone(), study.trials().to_vec()));
+        Ok(self.apply(&request.into_inner().study, snapshot).await?.map(backup::write))
+    }
+
+    async fn restore_study(&self, request: Request<Streaming<RestoreStudyRequest>>) -> Answer<RestoreStudyResponse> {
+        let (record, trials) = backup::read(request.into_inner()).await?;
+        let name = record.spec.name.clone();
+        if !self.0.registry()?.insert(record, trials).await? {
+            return Err(Status::already_exists(format!(
+                "the store has a study `{name}` already, which is left as it is"
+            )));
+        }
+        self.apply(&name, |live| Ok(RestoreStudyResponse { study: describe(live) })).await
     }
 }

@@ -1,50 +1,37 @@
 //! The task that owns one study: it applies every waiting request, commits once, and only then replies.
 
-use std::time::{Duration, SystemTime};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
 
-use krige_core::{Millis, Summary};
+use futures_util::FutureExt;
+use krige_core::Summary;
 use krige_proto::AskResponse;
 use krige_store::StoreError;
-use krige_study::{Ask, Study};
+use krige_study::Ask;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::asks::{Asks, Waiter};
-use crate::search::Search;
+use crate::Tenure;
+use crate::asks::Waiter;
+use crate::live::{Live, wall_clock};
+use crate::metrics::Metrics;
 use crate::writer::{Stored, Writer};
 
 const LONGEST_TICK: Duration = Duration::from_millis(250);
 const RELOAD_INTERVAL: Duration = Duration::from_millis(500);
 
-pub fn wall_clock() -> Millis {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis
-}
-
-/// From the system: a generator in memory would repeat itself in a forked process.
-pub fn entropy<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("the system has randomness");
-    bytes
-}
-
-/// A study as it is being served. All of it is rebuilt from the store after a failed commit.
-pub struct Live {
-    pub study: Study,
-    search: Search,
-    asks: Asks,
-}
-
-impl Live {
-    fn new((record, trials): Stored) -> Self {
-        let asks = Asks::new(&record.spec.space);
-        Self { study: Study::restore(record, trials, entropy()), search: Search::default(), asks }
-    }
-
-    pub fn summary(&self) -> Summary {
-        self.study.summary(self.asks.demand().try_into().unwrap_or(u32::MAX), self.search.fallback.clone())
-    }
+/// What the tasks of one store have in common.
+pub struct Shared {
+    pub writer: Writer,
+    pub tenure: Tenure,
+    pub metrics: Arc<Metrics>,
+    /// Ends each task once its commit is done.
+    pub stopping: CancellationToken,
+    /// Ends each task at once.
+    pub abandoned: CancellationToken,
 }
 
 /// Sends an answer. Dropping it instead tells the caller `UNAVAILABLE`.
@@ -56,25 +43,29 @@ enum Request {
 }
 
 #[derive(Clone)]
-pub struct Handle(mpsc::UnboundedSender<Request>);
+pub struct Handle {
+    pub uid: Arc<str>,
+    requests: mpsc::UnboundedSender<Request>,
+    shared: Arc<Shared>,
+}
 
 impl Handle {
-    /// The task ends when `stopping` is cancelled, with the study's last committed state if it is known.
-    pub fn spawn(
-        stored: Stored,
-        writer: Writer,
-        stopping: CancellationToken,
-    ) -> (Self, tokio::task::JoinHandle<Option<Summary>>) {
-        let (sender, inbox) = mpsc::unbounded_channel();
-        (Self(sender), tokio::spawn(Task { inbox, writer, stopping }.run(stored)))
+    /// The task ends with the study's last committed state, if that is known.
+    pub fn new(stored: Stored, shared: Arc<Shared>) -> (Self, impl Future<Output = Option<Summary>>) {
+        let (requests, inbox) = mpsc::unbounded_channel();
+        let handle = Self { uid: (*stored.0.uid).into(), requests, shared: shared.clone() };
+        let task = shared.abandoned.clone().run_until_cancelled_owned(Task { inbox, shared }.run(stored));
+        (handle, task.map(Option::flatten))
     }
 
     async fn send<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Result<T, Status> {
         let (reply, answer) = oneshot::channel();
-        let _ = self.0.send(request(reply));
-        answer
-            .await
-            .map_err(|_| Status::unavailable("the coordinator is stopping or cannot write to its store; try again"))
+        let _ = self.requests.send(request(reply));
+        let cause =
+            || self.shared.writer.failure().unwrap_or_else(|| "the coordinator is stopping or reloading".into());
+        let answer = answer.await.map_err(|_| Status::unavailable(cause()))?;
+        self.shared.tenure.check()?;
+        Ok(answer)
     }
 
     /// Runs `command` on the study, and returns once all that it saw and did is committed.
@@ -98,18 +89,18 @@ impl Handle {
 
 struct Task {
     inbox: mpsc::UnboundedReceiver<Request>,
-    writer: Writer,
-    stopping: CancellationToken,
+    shared: Arc<Shared>,
 }
 
 impl Task {
     async fn run(mut self, mut stored: Stored) -> Option<Summary> {
         let name = stored.0.spec.name.clone();
         loop {
-            let mut live = Live::new(stored);
-            match self.serve(&mut live).await {
-                Ok(()) => return Some(live.summary()),
-                Err(error) => tracing::error!(study = name, "a commit failed, so the study is read again: {error}"),
+            let mut live = Live::new(stored, self.shared.clone());
+            match AssertUnwindSafe(self.serve(&mut live)).catch_unwind().await {
+                Ok(Ok(())) => return Some(live.summary()),
+                Ok(Err(error)) => tracing::error!(study = name, "a commit failed, so the study is read again: {error}"),
+                Err(_) => tracing::error!(study = name, "the study's task panicked, so it is read again"),
             }
             drop(live);
             stored = self.reload(&name).await?;
@@ -122,7 +113,7 @@ impl Task {
             let tick = LONGEST_TICK.min(live.study.spec().lease / 8);
             let has_deadlines = live.study.counts().running > 0 || live.asks.demand() > 0;
             tokio::select! {
-                () = self.stopping.cancelled() => return Ok(()),
+                () = self.shared.stopping.cancelled() => return Ok(()),
                 count = self.inbox.recv_many(&mut requests, usize::MAX) => if count == 0 { return Ok(()) },
                 batch = live.search.finished() => if let Some(batch) = batch { live.study.enqueue(batch.points, batch.wanted) },
                 () = sleep_until(last_tick + tick), if has_deadlines => {}
@@ -135,28 +126,35 @@ impl Task {
                 }
             }
             if last_tick.elapsed() >= tick {
-                // Capped: time in which this process stood still is not the workers' fault.
-                live.study.advance(last_tick.elapsed().min(2 * tick), wall_clock());
+                // Time in which this process stood still, or refused heartbeats, is not the workers' fault.
+                let is_serving = self.shared.tenure.holds();
+                live.advance(if is_serving { last_tick.elapsed().min(2 * tick) } else { Duration::ZERO });
                 last_tick = Instant::now();
             }
             let answers = live.asks.serve(&mut live.study, wall_clock());
             let changes = live.study.take_changes();
             live.search.note(changes.as_ref().map_or(&[], |changes| &changes.trials));
-            live.search.start(&live.study, live.study.shortfall(live.asks.demand()));
+            live.search.start(&live.study, live.study.shortfall(live.asks.next_batch()));
             if let Some(changes) = changes {
-                self.writer.commit(changes).await?;
+                self.shared.writer.commit(changes).await?;
             }
+            live.metrics.show(live.study.counts(), live.asks.demand());
             replies.into_iter().for_each(|reply| reply());
-            answers.into_iter().for_each(|(reply, answer)| drop(reply.send(answer)));
+            for (waiter, answer) in answers {
+                if !answer.assignments.is_empty() {
+                    live.metrics.asks.observe(waiter.since.elapsed().as_secs_f64());
+                }
+                let _ = waiter.reply.send(answer);
+            }
         }
     }
 
     /// Turns every request away until the store can be read.
     async fn reload(&mut self, name: &str) -> Option<Stored> {
         loop {
-            self.stopping.run_until_cancelled(sleep(RELOAD_INTERVAL)).await?;
+            self.shared.stopping.run_until_cancelled(sleep(RELOAD_INTERVAL)).await?;
             while self.inbox.try_recv().is_ok() {}
-            if let Ok(mut studies) = self.writer.load(Some(name)).await {
+            if let Ok(mut studies) = self.shared.writer.load(Some(name)).await {
                 return studies.pop();
             }
         }

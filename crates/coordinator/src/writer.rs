@@ -1,8 +1,14 @@
 //! The one thread that touches the store. Commits that wait together share a transaction, and so a flush.
 
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
 use krige_core::{Changes, StudyRecord, Trial};
 use krige_store::{Store, StoreError};
 use tokio::sync::{mpsc, oneshot};
+
+use crate::UNPOISONED;
+use crate::metrics::Metrics;
 
 type Reply<T> = oneshot::Sender<Result<T, StoreError>>;
 pub type Stored = (StudyRecord, Vec<Trial>);
@@ -14,21 +20,36 @@ enum Job {
     Close(Reply<()>),
 }
 
-#[derive(Clone)]
-pub struct Writer(Option<mpsc::UnboundedSender<Job>>);
+type LastFailure = Arc<Mutex<Option<StoreError>>>;
+
+pub struct Writer {
+    jobs: Option<mpsc::UnboundedSender<Job>>,
+    last_failure: LastFailure,
+}
 
 impl Writer {
     /// With no store, every commit succeeds at once.
-    pub fn start(store: Option<Box<dyn Store>>) -> Self {
-        Self(store.map(|store| {
-            let (sender, jobs) = mpsc::unbounded_channel();
-            std::thread::spawn(move || work(store, jobs));
+    pub fn start(store: Option<Box<dyn Store>>, metrics: Arc<Metrics>) -> Self {
+        let last_failure = LastFailure::default();
+        let jobs = store.map(|store| {
+            let ((sender, jobs), last_failure) = (mpsc::unbounded_channel(), last_failure.clone());
+            std::thread::spawn(move || work(store, jobs, &metrics, &last_failure));
             sender
-        }))
+        });
+        Self { jobs, last_failure }
+    }
+
+    /// Why the latest commit failed, if it did.
+    pub fn failure(&self) -> Option<String> {
+        self.last_failure
+            .lock()
+            .expect(UNPOISONED)
+            .as_ref()
+            .map(|error| format!("the store cannot be written: {error}"))
     }
 
     async fn request<T: Default>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, StoreError> {
-        let Some(jobs) = &self.0 else { return Ok(T::default()) };
+        let Some(jobs) = &self.jobs else { return Ok(T::default()) };
         let (reply, answer) = oneshot::channel();
         let _ = jobs.send(job(reply));
         answer.await.unwrap_or_else(|_| Err(StoreError("the store is closed".into())))
@@ -47,7 +68,12 @@ impl Writer {
     }
 }
 
-fn work(mut store: Box<dyn Store>, mut jobs: mpsc::UnboundedReceiver<Job>) {
+fn work(
+    mut store: Box<dyn Store>,
+    mut jobs: mpsc::UnboundedReceiver<Job>,
+    metrics: &Metrics,
+    last_failure: &LastFailure,
+) {
     let mut waiting = Vec::new();
     while jobs.blocking_recv_many(&mut waiting, usize::MAX) > 0 {
         let (mut changes, mut replies, mut closing) = (Vec::new(), Vec::new(), None);
@@ -62,7 +88,11 @@ fn work(mut store: Box<dyn Store>, mut jobs: mpsc::UnboundedReceiver<Job>) {
             }
         }
         if !changes.is_empty() {
+            let began = Instant::now();
             let result = store.commit(&changes);
+            metrics.commits.observe(began.elapsed().as_secs_f64());
+            metrics.failed_commits.inc_by(result.is_err().into());
+            *last_failure.lock().expect(UNPOISONED) = result.clone().err();
             replies.into_iter().for_each(|reply| drop(reply.send(result.clone())));
         }
         if let Some(reply) = closing {

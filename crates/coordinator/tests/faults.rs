@@ -1,12 +1,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use krige_coordinator::Coordinator;
+use krige_coordinator::{Coordinator, Tenure};
 use krige_core::{Changes, StudyRecord, Trial};
 use krige_proto::coordinator_service_client::CoordinatorServiceClient;
 use krige_proto::*;
 use krige_store::{Sqlite, Store, StoreError};
-use tonic::{Code, Request, Response, Status};
+use tonic::{Code, Response, Status};
 
 /// Reports the `fail_at`th commit as failed, having written it or not.
 struct Flaky {
@@ -48,11 +48,9 @@ async fn run_study(fail_at: usize, writes_anyway: bool) {
     let open = || Sqlite::open(&folder.path().join("store")).unwrap();
     let commits = Arc::new(AtomicUsize::new(0));
     let store = Flaky { store: open(), commits: commits.clone(), fail_at, writes_anyway };
-    let coordinator = Coordinator::start(Some(Box::new(store))).await.unwrap();
-    let mut client = CoordinatorServiceClient::with_interceptor(coordinator.routes("t"), |mut request: Request<()>| {
-        request.metadata_mut().insert("authorization", "Bearer t".parse().unwrap());
-        Ok(request)
-    });
+    let coordinator = Coordinator::new();
+    coordinator.lead(Some(Box::new(store)), Tenure::default()).await.unwrap();
+    let mut client = CoordinatorServiceClient::new(coordinator.routes());
     let spec_json = r#"{"name": "s", "budget": 3, "objectives": {"y": "minimize"}, "params": {"x": {"type": "int", "low": 0, "high": 9}}}"#;
     insist(async || client.create_study(CreateStudyRequest { spec_json: spec_json.into() }).await).await;
     for number in 1..=3 {

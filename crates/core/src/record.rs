@@ -19,6 +19,13 @@ pub struct StudyRecord {
     pub exhausted: bool,
 }
 
+impl StudyRecord {
+    /// Whether `text` may be a uid, which becomes part of a path on every worker.
+    pub fn is_uid(text: &str) -> bool {
+        (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    }
+}
+
 /// What one commit writes.
 #[derive(Clone, Debug)]
 pub struct Changes {
@@ -68,6 +75,18 @@ impl Counts {
             TrialState::Failed => &mut self.failed,
             TrialState::Lost => &mut self.lost,
         }
+    }
+
+    pub fn by_name(&self) -> [(&'static str, u32); 7] {
+        [
+            ("completed", self.completed),
+            ("stopped", self.stopped),
+            ("failed", self.failed),
+            ("running", self.running),
+            ("queued", self.queued),
+            ("lost", self.lost),
+            ("added", self.added),
+        ]
     }
 
     /// Trials that have a result.

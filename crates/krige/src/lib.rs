@@ -4,6 +4,7 @@ pub mod cli;
 mod fork;
 mod home;
 mod owner;
+mod port;
 mod session;
 mod tls;
 
@@ -12,7 +13,7 @@ use std::path::Path;
 use krige_client::{Kind, Result, read_text};
 use krige_core::Spec;
 
-pub use owner::Listen;
+pub use port::Listen;
 pub use session::{Access, Session, Target};
 
 /// Reads and validates a study file.

@@ -129,15 +129,25 @@ impl TryFrom<wire::Attempt> for core::Attempt {
     }
 }
 
+/// A trial may be tried any number of times, but must fit a message.
+const MOST_ATTEMPT_BYTES: usize = 1 << 19;
+
 impl From<core::Trial<Params>> for wire::Trial {
     fn from(trial: core::Trial<Params>) -> Self {
+        let mut bytes = 0;
+        let fits = |attempt: &wire::Attempt| {
+            bytes += prost::Message::encoded_len(attempt);
+            bytes <= MOST_ATTEMPT_BYTES
+        };
+        let mut attempts: Vec<_> = trial.attempts.into_iter().rev().map(Into::into).take_while(fits).collect();
+        attempts.reverse();
         Self {
             id: trial.id,
             state: wire::TrialState::from(trial.state).into(),
             params: params_to_wire(trial.params),
             metrics: trial.metrics,
             origin: wire::Origin::from(trial.origin).into(),
-            attempts: trial.attempts.into_iter().map(Into::into).collect(),
+            attempts,
             progress: trial.progress.into_iter().map(Into::into).collect(),
         }
     }

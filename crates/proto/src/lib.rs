@@ -1,6 +1,7 @@
 //! The generated gRPC protocol, and its conversions to and from the nouns of `krige-core`.
 
 mod convert;
+pub mod headers;
 
 pub use convert::{params_from_wire, params_to_wire, required};
 
@@ -11,6 +12,8 @@ pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "
 
 /// How full a message may get, leaving room under the 4 MiB that gRPC libraries accept by default.
 pub const PAGE_BYTES: usize = 3 << 20;
+
+pub const BACKUP_PIECE_BYTES: usize = 1 << 18;
 
 /// The first of `items` that fit one message, at least one, and whether more were left.
 pub fn page<M: prost::Message>(

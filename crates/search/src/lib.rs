@@ -15,6 +15,7 @@ mod searcher;
 mod thompson;
 
 pub use history::Status;
+pub use model::AroundFit;
 pub use searcher::{Proposal, Searcher};
 
 type Random = rand_chacha::ChaCha8Rng;

@@ -25,6 +25,9 @@ type Fitted = Result<Hyper, Singular>;
 /// Whoever needs it first runs it: a rayon thread if one is free, and otherwise the request.
 type Refit = Arc<LazyLock<Fitted, Box<dyn FnOnce() -> Fitted + Send>>>;
 
+/// Runs the fit that it is given. Search has no clock, so this is how a caller times one.
+pub type AroundFit = Arc<dyn Fn(&mut dyn FnMut()) + Send + Sync>;
+
 pub struct Model {
     pub gp: Gp,
     /// The results that the GP holds, in its order.
@@ -70,14 +73,14 @@ impl Model {
     }
 
     /// Takes in the new results, and drops any running trials that were assumed.
-    pub fn update(&mut self, history: &History) -> Result<(), Singular> {
+    pub fn update(&mut self, history: &History, around_fit: &AroundFit) -> Result<(), Singular> {
         self.gp.truncate(self.members.len());
         let (count, is_revised) = (history.len(), history.revision != self.seen.1);
         if count == self.seen.0 && !is_revised {
             return Ok(());
         }
         if count >= self.due || is_revised {
-            self.rebuild(history, is_revised)?;
+            self.rebuild(history, is_revised, around_fit.clone())?;
         } else {
             let new: Vec<usize> = (self.seen.0..count).collect();
             self.gp.extend(history.gather(&new).as_ref())?;
@@ -94,7 +97,7 @@ impl Model {
         Warp::new(&self.members.iter().map(|&result| history.losses[result]).collect::<Vec<_>>())
     }
 
-    fn rebuild(&mut self, history: &History, is_revised: bool) -> Result<(), Singular> {
+    fn rebuild(&mut self, history: &History, is_revised: bool, around_fit: AroundFit) -> Result<(), Singular> {
         let count = history.len();
         // After a flood of results, a fit that began before it is out of date.
         let is_current = !is_revised && count < self.due + self.members.len() / 4;
@@ -103,7 +106,11 @@ impl Model {
         let (points, warp) = (history.gather(&self.members), self.warp(history));
         let own_points = points.clone();
         let refine = move |start: &Hyper| {
-            fit(start, &prior(start.dim()), points.as_ref(), Targets::Warped(&warp), FIT_TOLERANCE)
+            let (prior, mut fitted) = (prior(start.dim()), None);
+            around_fit(&mut || {
+                fitted = Some(fit(start, &prior, points.as_ref(), Targets::Warped(&warp), FIT_TOLERANCE))
+            });
+            fitted.expect("the fit was run")
         };
         let hyper = refitted.map_or_else(|| refine(self.gp.hyper()), Ok)?;
         self.gp = Gp::new(hyper.clone());

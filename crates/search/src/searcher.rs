@@ -1,5 +1,7 @@
 //! Chooses the method for each new point.
 
+use std::sync::Arc;
+
 use krige_core::{Lie, Origin, Point, SearchOptions, Spec, Strategy, TrialId};
 use krige_gp::Singular;
 use rand::SeedableRng;
@@ -8,7 +10,7 @@ use crate::cube::Cube;
 use crate::design::{self, Grid, Sobol};
 use crate::ei::Liar;
 use crate::history::{History, Status, columns};
-use crate::model::Model;
+use crate::model::{AroundFit, Model};
 use crate::{Random, thompson};
 
 /// The model needs this many results.
@@ -37,13 +39,19 @@ pub struct Searcher {
     sobol: Option<Sobol>,
     grid: Grid,
     fallback: Option<String>,
+    around_fit: AroundFit,
 }
 
 impl Searcher {
     pub fn new(spec: &Spec, seed: u64) -> Self {
         let cube = Cube::new(spec.space.clone());
         let (model, grid) = (Model::new(&cube, spec.search.kernel), Grid::new(&cube, spec.budget));
-        Self { options: spec.search, seed, history: History::new(cube), model, sobol: None, grid, fallback: None }
+        let (history, around_fit) = (History::new(cube), Arc::new(|fit: &mut dyn FnMut()| fit()));
+        Self { options: spec.search, seed, history, model, sobol: None, grid, fallback: None, around_fit }
+    }
+
+    pub fn around_each_fit(self, around_fit: AroundFit) -> Self {
+        Self { around_fit, ..self }
     }
 
     /// Takes in a trial, or a change to one. Report each proposal as pending before asking for more.
@@ -51,9 +59,9 @@ impl Searcher {
         self.history.observe(id, point, status);
     }
 
-    /// Why the model was last passed over, if it has been.
-    pub fn fallback(&self) -> Option<&str> {
-        self.fallback.as_deref()
+    /// Why the model was passed over since the last call, if it was.
+    pub fn take_fallback(&mut self) -> Option<String> {
+        self.fallback.take()
     }
 
     /// Points that have never been proposed or observed: `count` of them, unless the space runs out.
@@ -107,7 +115,7 @@ impl Searcher {
 
     fn by_model(&mut self, count: usize, batch: &mut Vec<Proposal>, rng: &mut Random) -> Result<(), Singular> {
         let Self { history, model, options, .. } = self;
-        model.update(history)?;
+        model.update(history, &self.around_fit)?;
         let dim = history.cube.dim();
         let by_ei = match options.strategy {
             Strategy::Ei => count,

@@ -64,7 +64,7 @@ impl Run {
             self.searcher.observe(id, &point, if loss.is_finite() { Status::Scored(loss) } else { Status::Failed });
             losses.push(loss);
         }
-        assert_eq!(self.searcher.fallback(), None);
+        assert_eq!(self.searcher.take_fallback(), None);
         losses
     }
 

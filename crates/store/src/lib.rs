@@ -1,16 +1,27 @@
 //! Durable storage for studies.
 
+pub mod backup;
+mod postgres;
+mod rows;
 mod sqlite;
 
 use krige_core::{Changes, StudyRecord, Trial};
 
+pub use postgres::{Database, Election, LEASE, Postgres, Standing};
 pub use sqlite::Sqlite;
+
+/// Migration N takes either database from format N − 1 to N. A released one never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+
+type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct StoreError(pub String);
 
-/// What the coordinator needs of a store. One thread calls it.
+/// What the coordinator needs of a store. One thread calls it, outside any async runtime.
+///
+/// A store that has passed to another coordinator fails every call, so that its reader learns nothing stale.
 pub trait Store: Send {
     /// Every study, oldest first.
     fn studies(&mut self) -> Result<Vec<StudyRecord>, StoreError>;
@@ -18,6 +29,13 @@ pub trait Store: Send {
     /// A study's trials, in order of id.
     fn trials(&mut self, study: &StudyRecord) -> Result<Vec<Trial>, StoreError>;
 
-    /// Writes all of `changes` or none. After `Ok` they survive a power cut; after an error either may be the case.
+    /// Writes all of `changes` or none. After `Ok` they survive a power cut. After an error either may be the case,
+    /// and the next read shows which.
     fn commit(&mut self, changes: &[Changes]) -> Result<(), StoreError>;
+}
+
+/// The migrations that follow format `version`, each with the format that it reaches.
+fn migrations_after(version: u32) -> Fallible<impl Iterator<Item = (&'static str, u32)>> {
+    let newer = || format!("its format is version {version}, which a newer krige wrote; upgrade krige to open it");
+    Ok(MIGRATIONS.get(version as usize..).ok_or_else(newer)?.iter().copied().zip(version + 1..))
 }

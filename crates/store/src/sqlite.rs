@@ -1,21 +1,12 @@
 //! The store in one SQLite file.
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use krige_core::{Changes, Spec, StudyRecord, Trial};
-use rusqlite::{Connection, Row, params};
-use serde::Serialize;
-use serde::de::{DeserializeOwned, IntoDeserializer};
-use serde_json::{from_str, to_string};
+use krige_core::{Changes, StudyRecord, Trial};
+use rusqlite::{Connection, Row};
 
-use crate::{Store, StoreError};
-
-/// Migration N takes the format from version N − 1 to N. A released one never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
-
-type Fallible<T> = Result<T, Box<dyn Error>>;
+use crate::rows::{self, READ_STUDIES, READ_TRIALS, WRITE_STUDY, write_trials};
+use crate::{Fallible, Store, StoreError, migrations_after};
 
 pub struct Sqlite {
     connection: Connection,
@@ -25,17 +16,16 @@ pub struct Sqlite {
 impl Sqlite {
     /// Opens or creates the file, and brings its format up to date.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        let connection = connect(path).map_err(|error| failure(path, error))?;
-        Ok(Self { connection, path: path.to_owned() })
+        Ok(Self { connection: at(path, connect(path))?, path: path.to_owned() })
     }
 
     fn attempt<T>(&mut self, work: impl FnOnce(&mut Connection) -> Fallible<T>) -> Result<T, StoreError> {
-        work(&mut self.connection).map_err(|error| failure(&self.path, error))
+        at(&self.path, work(&mut self.connection))
     }
 }
 
-fn failure(path: &Path, error: Box<dyn Error>) -> StoreError {
-    StoreError(format!("{}: {error}", path.display()))
+fn at<T>(path: &Path, result: Fallible<T>) -> Result<T, StoreError> {
+    result.map_err(|error| StoreError(format!("{}: {error}", path.display())))
 }
 
 fn connect(path: &Path) -> Fallible<Connection> {
@@ -45,9 +35,8 @@ fn connect(path: &Path) -> Fallible<Connection> {
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;",
     )?;
-    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    let newer = || format!("its format is version {version}, which a newer krige wrote; upgrade krige to open it");
-    for (migration, reached) in MIGRATIONS.get(version as usize..).ok_or_else(newer)?.iter().zip(version + 1..) {
+    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    for (migration, reached) in migrations_after(version)? {
         let transaction = connection.transaction()?;
         transaction.execute_batch(migration)?;
         transaction.pragma_update(None, "user_version", reached)?;
@@ -58,18 +47,14 @@ fn connect(path: &Path) -> Fallible<Connection> {
 
 impl Store for Sqlite {
     fn studies(&mut self) -> Result<Vec<StudyRecord>, StoreError> {
-        self.attempt(|connection| {
-            let query = "SELECT uid, spec, seed, created_at, pause, exhausted FROM studies ORDER BY created_at, name";
-            connection.prepare(query)?.query_and_then([], read_study)?.collect()
-        })
+        let read = |row: &Row| rows::study(row.try_into()?);
+        self.attempt(|connection| connection.prepare(READ_STUDIES)?.query_and_then([], read)?.collect())
     }
 
     fn trials(&mut self, study: &StudyRecord) -> Result<Vec<Trial>, StoreError> {
-        self.attempt(|connection| {
-            let query = "SELECT id, state, origin, params, metrics, attempts, progress, added_by
-                         FROM trials WHERE study = $1 ORDER BY id";
-            connection.prepare(query)?.query_and_then([&study.uid], |row| read_trial(row, &study.spec))?.collect()
-        })
+        let read = |row: &Row| rows::trial(row.try_into()?, &study.spec);
+        let all = (&study.uid, 0, i64::MAX);
+        self.attempt(|connection| connection.prepare(READ_TRIALS)?.query_and_then(all, read)?.collect())
     }
 
     fn commit(&mut self, changes: &[Changes]) -> Result<(), StoreError> {
@@ -77,76 +62,16 @@ impl Store for Sqlite {
             let transaction = connection.transaction()?;
             for Changes { record, record_changed, trials } in changes {
                 if *record_changed {
-                    write_study(&transaction, record)?;
+                    transaction.execute(WRITE_STUDY, rows::study_row(record)?)?;
                 }
-                trials.iter().try_for_each(|trial| write_trial(&transaction, record, trial))?;
+                let mut write =
+                    transaction.prepare_cached(write_trials!("VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"))?;
+                for trial in trials {
+                    let row = rows::trial_row(trial, &record.spec)?;
+                    write.execute((&record.uid, row.0, row.1, row.2, row.3, row.4, row.5, row.6, row.7))?;
+                }
             }
             Ok(transaction.commit()?)
         })
     }
-}
-
-fn word(variant: impl Serialize) -> Fallible<String> {
-    Ok(serde_json::from_value(serde_json::to_value(variant)?)?)
-}
-
-fn variant<T: DeserializeOwned>(word: &str) -> Result<T, serde::de::value::Error> {
-    T::deserialize(word.into_deserializer())
-}
-
-fn read_study(row: &Row) -> Fallible<StudyRecord> {
-    Ok(StudyRecord {
-        uid: row.get(0)?,
-        spec: Arc::new(Spec::from_json(&row.get(1)?, "")?),
-        seed: row.get::<_, i64>(2)?.cast_unsigned(),
-        created_at: row.get::<_, i64>(3)?.cast_unsigned(),
-        pause: row.get_ref(4)?.as_str_or_null()?.map(variant).transpose()?,
-        exhausted: row.get(5)?,
-    })
-}
-
-fn write_study(connection: &Connection, record: &StudyRecord) -> Fallible<()> {
-    let StudyRecord { uid, spec, seed, created_at, pause, exhausted } = record;
-    let pause = pause.map(word).transpose()?;
-    connection.execute(
-        "INSERT INTO studies (uid, name, spec, seed, created_at, pause, exhausted) VALUES ($1, $2, $3, $4, $5, $6, $7)
-         ON CONFLICT (uid) DO UPDATE SET spec = excluded.spec, pause = excluded.pause, exhausted = excluded.exhausted",
-        params![uid, spec.name, spec.to_json(), seed.cast_signed(), created_at.cast_signed(), pause, exhausted],
-    )?;
-    Ok(())
-}
-
-fn read_trial(row: &Row, spec: &Spec) -> Fallible<Trial> {
-    let text = |column: usize| -> Fallible<&str> { Ok(row.get_ref(column)?.as_str()?) };
-    Ok(Trial {
-        id: row.get(0)?,
-        state: variant(text(1)?)?,
-        origin: variant(text(2)?)?,
-        params: spec.space.point(&from_str(text(3)?)?)?,
-        metrics: from_str(text(4)?)?,
-        attempts: from_str(text(5)?)?,
-        progress: from_str(text(6)?)?,
-        added_by: row.get(7)?,
-    })
-}
-
-fn write_trial(connection: &Connection, study: &StudyRecord, trial: &Trial) -> Fallible<()> {
-    let mut statement = connection.prepare_cached(
-        "INSERT INTO trials (study, id, state, origin, params, metrics, attempts, progress, added_by)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-         ON CONFLICT (study, id) DO UPDATE SET state = excluded.state, metrics = excluded.metrics,
-             attempts = excluded.attempts, progress = excluded.progress",
-    )?;
-    statement.execute(params![
-        study.uid,
-        trial.id,
-        word(trial.state)?,
-        word(trial.origin)?,
-        to_string(&study.spec.space.named(&trial.params))?,
-        to_string(&trial.metrics)?,
-        to_string(&trial.attempts)?,
-        to_string(&trial.progress)?,
-        trial.added_by,
-    ])?;
-    Ok(())
 }

@@ -66,7 +66,9 @@ impl Study {
             return handouts.clone();
         }
         let count = if self.pause().is_some() { 0 } else { ask.count.min(self.ready()) };
-        let ids: Vec<TrialId> = self.queue.iter().chain(&self.suspects).take(count).copied().collect();
+        let mut ids: Vec<TrialId> = self.queue.iter().chain(&self.suspects).take(count).copied().collect();
+        // The order in which a restart finds them.
+        ids.sort_unstable();
         ids.into_iter().map(|id| self.start(id, ask, now)).collect()
     }
 

@@ -32,8 +32,8 @@ impl Study {
     }
 
     /// Lets `served` pass on the leases' clock, which stands still while the coordinator is away.
-    /// Trials without a lease go by the wall clock and the study's `timeout`.
-    pub fn advance(&mut self, served: Duration, now: Millis) {
+    /// Trials without a lease go by the wall clock and the study's `timeout`. Returns the trials that lapsed.
+    pub fn advance(&mut self, served: Duration, now: Millis) -> Vec<TrialId> {
         self.serving += served;
         let has_lapsed = |(&id, &heard): (&TrialId, &Duration)| {
             let attempt = self.trial(id).attempts.last()?;
@@ -44,9 +44,9 @@ impl Study {
             };
             is_over.then_some(id)
         };
-        for id in self.running.iter().filter_map(has_lapsed).collect::<Vec<_>>() {
-            self.lapse(id, now);
-        }
+        let lapsed: Vec<TrialId> = self.running.iter().filter_map(has_lapsed).collect();
+        lapsed.iter().for_each(|&id| self.lapse(id, now));
+        lapsed
     }
 
     fn lapse(&mut self, id: TrialId, now: Millis) {

@@ -1,5 +1,6 @@
 //! Runs any program as a trial: parameters in, an outcome out.
 
+mod keeper;
 mod lines;
 mod log;
 mod patterns;
@@ -150,6 +151,8 @@ impl Runner {
             .env("PYTHONUNBUFFERED", "1")
             .env("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")
             .env_remove("KRIGE_TOKEN")
+            .env_remove("KRIGE_READ_TOKEN")
+            .env_remove("KRIGE_STORE")
             .envs(self.setup.gpus.get(job.slot).map(|devices| ("CUDA_VISIBLE_DEVICES", devices)));
         Ok(command)
     }

@@ -4,39 +4,42 @@ use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, getpid, kill_process};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
+use super::keeper::{self, END_ALL};
 use super::log::Log;
 
-/// How long descendants may hold the pipes after the process has gone, as a `tee` does while it flushes.
-const LINGER: Duration = Duration::from_millis(250);
+/// What is in the pipes must be read even on a slow disk, but a process that cannot be killed may never close them.
+const LAST_READ: Duration = Duration::from_secs(5);
 
-/// Dropping it kills the whole process group.
+/// Dropping it kills the trial and all its descendants.
 pub struct Process {
+    /// The trial's keeper, which ends as the trial did.
     child: Child,
-    group: Pid,
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = kill_process_group(self.group, Signal::KILL);
+        self.signal(END_ALL);
     }
 }
 
 impl Process {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-        #[cfg(target_os = "linux")]
-        // SAFETY: the closure makes one system call, and neither allocates nor locks.
-        unsafe {
-            command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?));
+        let worker = getpid();
+        // SAFETY: it neither allocates nor locks.
+        unsafe { command.pre_exec(move || keeper::interpose(worker)) };
+        Ok(Self { child: command.spawn()? })
+    }
+
+    fn signal(&self, signal: Signal) {
+        if let Some(keeper) = self.child.id().and_then(|id| Pid::from_raw(id as i32)) {
+            let _ = kill_process(keeper, signal);
         }
-        let child = command.spawn()?;
-        let group = child.id().and_then(|id| Pid::from_raw(id as i32)).expect("a new child has an id");
-        Ok(Self { child, group })
     }
 
     /// Logs all output, and passes stdout to `read`, until the process exits. If `stop` comes first, the process gets
@@ -72,10 +75,10 @@ impl Process {
                 status = self.child.wait() => return status.map(Ok),
                 stop = stop => stop,
             };
-            let _ = kill_process_group(self.group, signal);
+            self.signal(signal);
             tokio::select! {
                 _ = self.child.wait() => {}
-                () = grace => drop(kill_process_group(self.group, Signal::KILL)),
+                () = grace => self.signal(END_ALL),
             }
             self.child.wait().await?;
             Ok(Err(cause))
@@ -85,12 +88,7 @@ impl Process {
             () = &mut pump => return exit.await,
             ending = &mut exit => ending,
         };
-        tokio::select! {
-            () = &mut pump => return ending,
-            () = sleep(LINGER) => drop(kill_process_group(self.group, Signal::KILL)),
-        }
-        // What is in the pipes must be read even on a slow disk, but a descendant that left the group may never close them.
-        let _ = timeout(20 * LINGER, pump).await;
+        let _ = timeout(LAST_READ, pump).await;
         ending
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use krige_core::{Outcome, Spec};
 use krige_proto::{AskResponse, Assignment, AttemptRef, StudyState, TellRequest, params_from_wire};
@@ -26,6 +26,7 @@ pub struct Bench {
 pub struct Told {
     pub attempt: AttemptRef,
     pub outcome: Outcome,
+    pub took: Duration,
     pub study_state: StudyState,
 }
 
@@ -53,10 +54,12 @@ impl Bench {
     }
 
     async fn run(&self, job: Job, attempt_id: String) -> Result<Told> {
+        let began = Instant::now();
         let ran = match self.interrupt.is_set() {
             true => Ok(Outcome::Released),
             false => self.runner.run(&self.spec, &job, |report| self.leases.report(&attempt_id, report)).await,
         };
+        let took = began.elapsed();
         if let Ok(Outcome::Failed { reason, .. }) = &ran {
             tracing::warn!("trial {} failed: {reason}", job.trial_id);
         }
@@ -71,7 +74,10 @@ impl Bench {
         self.leases.let_go(&request.attempt_id);
         let outcome = ran?;
         let study_state = match told {
-            Ok(response) => response.study_state(),
+            Ok(response) => {
+                tracing::debug!(trial = job.trial_id, attempt = request.attempt_id, outcome = %serde_json::json!(outcome), "acknowledged");
+                response.study_state()
+            }
             Err(error) if error.kind == Kind::Other => return Err(error),
             Err(error) => {
                 tracing::warn!("the outcome of trial {} was not taken: {error}", job.trial_id);
@@ -81,6 +87,7 @@ impl Bench {
         Ok(Told {
             attempt: AttemptRef { trial_id: job.trial_id, attempt_id: request.attempt_id },
             outcome,
+            took,
             study_state,
         })
     }

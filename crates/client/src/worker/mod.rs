@@ -1,6 +1,7 @@
 //! A worker: it finds its study, and runs trials for it.
 
 mod attempt;
+mod backoff;
 mod interrupt;
 mod leases;
 mod outbox;

@@ -17,7 +17,7 @@ pub struct Probation {
 }
 
 impl Probation {
-    pub fn note(&mut self, Told { attempt, outcome, study_state }: Told) {
+    pub fn note(&mut self, Told { attempt, outcome, study_state, .. }: Told) {
         match outcome {
             Outcome::Completed { .. } => (self.has_succeeded, self.failures) = (true, Vec::new()),
             // A study that has paused itself takes care of these.

@@ -8,6 +8,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::attempt::Bench;
+use super::backoff::Backoff;
 use super::probation::Probation;
 use super::{End, Limits, worker_name};
 use crate::{Kind, Result, request_id};
@@ -18,6 +19,7 @@ const LAST_ANSWER: Duration = Duration::from_millis(300);
 pub async fn fill_slots(bench: &Arc<Bench>, slots: usize, limits: Limits) -> Result<End> {
     let mut free: Vec<usize> = (0..slots).rev().collect();
     let mut allowance = limits.trials.map_or(usize::MAX, |trials| trials as usize);
+    let backoff = Backoff::new(slots);
     let (mut attempts, mut asking, mut end) = (JoinSet::new(), None, None);
     let mut probation = Probation::default();
     let (began, mut busy_at) = (Instant::now(), Instant::now());
@@ -28,7 +30,7 @@ pub async fn fill_slots(bench: &Arc<Bench>, slots: usize, limits: Limits) -> Res
             end.get_or_insert(Ok(End::Limit));
         }
         if end.is_none() && asking.is_none() && !free.is_empty() && !probation.is_in_doubt() {
-            asking = Some(Box::pin(ask(bench, free.len().min(allowance))));
+            asking = Some(Box::pin(ask(bench, free.len().min(allowance), &backoff, attempts.len())));
         }
         if attempts.is_empty() && asking.is_none() {
             return if bench.interrupt.is_set() {
@@ -68,6 +70,7 @@ pub async fn fill_slots(bench: &Arc<Bench>, slots: usize, limits: Limits) -> Res
                 busy_at = Instant::now();
                 told.map(|told| {
                     let is_finished = told.study_state == StudyState::Finished;
+                    backoff.note(&told);
                     probation.note(told);
                     is_finished.then_some(End::Finished)
                 })
@@ -88,7 +91,11 @@ pub async fn fill_slots(bench: &Arc<Bench>, slots: usize, limits: Limits) -> Res
 }
 
 /// Asks until a coordinator answers, or word is found that the study is over.
-async fn ask(bench: &Bench, count: usize) -> Result<AskResponse> {
+async fn ask(bench: &Bench, mut count: usize, backoff: &Backoff, running: usize) -> Result<AskResponse> {
+    if backoff.is_due() {
+        backoff.wait(&bench.client, &bench.spec.name, running).await;
+        count = 1;
+    }
     let (study, count) = (bench.spec.name.clone(), count as u32);
     let request =
         AskRequest { study, count, request_id: request_id(), worker: worker_name(), lease: true, no_wait: false };

@@ -6,6 +6,8 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use humantime::parse_duration;
 
+use crate::Listen;
+
 /// Finds the best settings of an expensive program, on as many machines as you have.
 #[derive(Parser)]
 #[command(name = "krige", bin_name = "krige", version)]
@@ -19,6 +21,10 @@ pub struct Cli {
     /// A coordinator's connection.json; or set KRIGE_ADDRESS, KRIGE_TOKEN and KRIGE_CA
     #[arg(long, global = true, value_name = "FILE", display_order = 101)]
     pub connect: Option<PathBuf>,
+    /// How messages on stderr are written
+    #[arg(long, global = true, value_enum, value_name = "FORMAT", default_value_t = LogFormat::Text, ignore_case = true)]
+    #[arg(env = "KRIGE_LOG_FORMAT", display_order = 102)]
+    pub log_format: LogFormat,
 }
 
 #[derive(Subcommand)]
@@ -30,10 +36,16 @@ pub enum Command {
         #[command(flatten)]
         work: Work,
         #[command(flatten)]
-        network: Network,
+        listen: Listen,
     },
-    /// Be the coordinator of a directory, for workers anywhere
-    Serve(Network),
+    /// Be the coordinator, for workers anywhere
+    Serve {
+        /// Keep the studies in PostgreSQL, where several coordinators stand by for each other [default: SQLite in --dir]
+        #[arg(long, value_name = "postgres://...", env = "KRIGE_STORE", hide_env_values = true)]
+        store: Option<String>,
+        #[command(flatten)]
+        listen: Listen,
+    },
     /// Create a study from its file, or apply a changed budget, timeout or lease
     Create {
         /// The study file: TOML, YAML or JSON
@@ -76,6 +88,14 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t = Format::Jsonl, ignore_case = true)]
         format: Format,
     },
+    /// Write a whole study to stdout, as a file that `restore` takes into any store
+    Backup { name: String },
+    /// Create a study from its backup
+    Restore {
+        /// The backup; - is stdin
+        #[arg(default_value = "-")]
+        file: PathBuf,
+    },
     /// Print what a trial printed
     Logs {
         name: String,
@@ -114,14 +134,10 @@ pub enum Format {
     Csv,
 }
 
-#[derive(Args)]
-pub struct Network {
-    /// Where to listen; off loopback, TLS is on [default: a free port on loopback]
-    #[arg(long, value_name = "HOST:PORT")]
-    pub listen: Option<String>,
-    /// The name by which workers reach this machine [default: its host name]
-    #[arg(long, value_name = "HOST[:PORT]", requires = "listen")]
-    pub advertise: Option<String>,
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Args)]

@@ -8,6 +8,8 @@ use indicatif::MultiProgress;
 use krige_client::{Error, Kind, Result};
 use tracing_subscriber::EnvFilter;
 
+use super::args::LogFormat;
+
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static IS_STDOUT_CLOSED: AtomicBool = AtomicBool::new(false);
 
@@ -26,11 +28,15 @@ impl Write for AboveBars {
 }
 
 /// `KRIGE_LOG` takes a tracing filter, such as `debug`.
-pub fn start_logging(as_server: bool) {
+pub fn start_logging(format: LogFormat, as_server: bool) {
     let filter = EnvFilter::try_from_env("KRIGE_LOG").unwrap_or_else(|_| "warn,krige=info".into());
     let logger =
         tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_ansi(false).with_writer(|| AboveBars);
-    let _ = if as_server { logger.try_init() } else { logger.without_time().with_level(false).try_init() };
+    let _ = match format {
+        LogFormat::Json => logger.json().flatten_event(true).try_init(),
+        LogFormat::Text if as_server => logger.try_init(),
+        LogFormat::Text => logger.without_time().with_level(false).try_init(),
+    };
 }
 
 pub fn say(text: &str) {

@@ -5,12 +5,13 @@ use std::time::{Duration, SystemTime};
 
 use comfy_table::{Table, presets};
 use krige_client::{Client, Kind, Result, Study, StudyFolder, display_value};
-use krige_core::{Counts, Outcome, Params, Summary, Trial, TrialState};
+use krige_core::{Counts, Outcome, Params, StudyState, Summary, Trial, TrialState};
 use serde_json::json;
 
 use super::args::Look;
 use super::console::{output_error, print};
 use super::export::json_line;
+use crate::Session;
 
 const MOST_RUNNING_SHOWN: u32 = 20;
 
@@ -77,8 +78,14 @@ pub async fn list(client: &Client, as_json: bool) -> Result<()> {
     print(table(rows))
 }
 
-pub async fn status(client: &Client, Look { name, json: as_json }: &Look) -> Result<()> {
-    let study = client.study(name).await?;
+pub async fn status(session: &Session, Look { name, json: as_json }: &Look) -> Result<()> {
+    let client = &session.client;
+    let mut study = client.study(name).await?;
+    if study.summary.state == StudyState::Active && session.is_owner().await {
+        let nobody = "no coordinator is running, so workers wait; start `krige serve` or `krige run`";
+        let reasons = [nobody, &study.summary.reason].into_iter().filter(|reason| !reason.is_empty());
+        study.summary.reason = reasons.collect::<Vec<_>>().join("\n");
+    }
     let (running, more) = client.page(&study.spec, 0, MOST_RUNNING_SHOWN, &[TrialState::Running]).await?;
     let summary = &study.summary;
     if *as_json {
@@ -86,18 +93,8 @@ pub async fn status(client: &Client, Look { name, json: as_json }: &Look) -> Res
         (document["running"], document["spec"]) = (json!(running), study.spec.to_json());
         return print(document);
     }
-    let Counts { queued, running: running_count, completed, stopped, failed, lost, added } = summary.counts;
-    let counts = [
-        (completed, "completed"),
-        (stopped, "stopped"),
-        (failed, "failed"),
-        (running_count, "running"),
-        (queued, "queued"),
-        (lost, "lost"),
-        (added, "added"),
-    ];
-    let counts: Vec<String> =
-        counts.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!("{count} {state}")).collect();
+    let counts = summary.counts.by_name().into_iter().filter(|(_, count)| *count > 0);
+    let counts: Vec<String> = counts.map(|(state, count)| format!("{count} {state}")).collect();
     let best = summary.best.first().map(|trial| format!("{} (trial {})", best_value(&study), trial.id));
     let rows = [
         ("study", summary.name.clone()),

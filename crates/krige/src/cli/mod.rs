@@ -1,6 +1,7 @@
 //! The `krige` command. Results go to stdout, and everything else to stderr.
 
 mod args;
+mod backup;
 mod console;
 mod export;
 mod inspect;
@@ -14,9 +15,9 @@ use std::path::Path;
 
 use clap::Parser;
 use krige_client::{Kind, Result};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use self::args::{Cli, Command, Network};
+use self::args::{Cli, Command, LogFormat};
+use crate::port::raise_descriptor_limit;
 use crate::{Access, Listen, Session, Target, read_spec};
 
 const DONE: u8 = 0;
@@ -33,14 +34,17 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
             return if error.use_stderr() { BAD_INPUT } else { DONE };
         }
     };
-    console::start_logging(matches!(cli.command, Command::Serve(_)));
+    let log_format = cli.log_format;
+    console::start_logging(log_format, matches!(cli.command, Command::Serve { .. }));
     raise_descriptor_limit();
     let runtime = tokio::runtime::Runtime::new().expect("threads can be started");
     let result = runtime.block_on(open_and_execute(cli));
     runtime.shutdown_background();
     result.unwrap_or_else(|error| {
-        if !console::is_stdout_closed() {
-            console::say(&format!("error: {error}"));
+        match log_format {
+            _ if console::is_stdout_closed() => {}
+            LogFormat::Text => console::say(&format!("error: {error}")),
+            LogFormat::Json => tracing::error!("{error}"),
         }
         match error.kind {
             Kind::Input | Kind::Missing => BAD_INPUT,
@@ -49,29 +53,17 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     })
 }
 
-/// Each worker takes a descriptor of its coordinator's, and each trial several of its worker's.
-fn raise_descriptor_limit() {
-    // Trials inherit the limit, and some programs close every possible descriptor as they start.
-    const ENOUGH: u64 = 1 << 16;
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let current = current.map(|current| current.max(maximum.unwrap_or(ENOUGH).min(ENOUGH)));
-    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
-}
-
-async fn open_and_execute(Cli { command, dir, connect }: Cli) -> Result<u8> {
+async fn open_and_execute(Cli { command, dir, connect, .. }: Cli) -> Result<u8> {
     let dir = dir.unwrap_or_else(Target::default_dir);
-    let create = |Network { listen, advertise }: &Network| {
-        Access::Create(Listen { address: listen.clone(), advertise: advertise.clone() })
+    let access = match &command {
+        Command::Serve { listen, .. } | Command::Run { listen, .. } => Access::Create(listen.clone()),
+        Command::Create { .. } | Command::Restore { .. } => Access::Create(Listen::default()),
+        Command::Work { .. } => Access::Connect,
+        _ => Access::Open,
     };
-    let session = match &command {
-        Command::Serve(network) => Session::new(Target::Directory(dir.clone()), create(network)),
-        Command::Run { network, .. } => Session::new(Target::choose(connect, dir.clone())?, create(network)),
-        Command::Create { .. } => {
-            Session::new(Target::choose(connect, dir.clone())?, Access::Create(Listen::default()))
-        }
-        Command::Work { .. } => Session::new(Target::choose(connect, dir.clone())?, Access::Connect),
-        _ => Session::new(Target::choose(connect, dir.clone())?, Access::Open),
-    };
+    let is_server = matches!(command, Command::Serve { .. });
+    let target = if is_server { Target::Directory(dir.clone()) } else { Target::choose(connect, dir.clone())? };
+    let session = Session::new(target, access);
     let result = execute(command, &session, &dir).await;
     session.close().await;
     result
@@ -80,14 +72,19 @@ async fn open_and_execute(Cli { command, dir, connect }: Cli) -> Result<u8> {
 async fn execute(command: Command, session: &Session, dir: &Path) -> Result<u8> {
     let client = &session.client;
     match command {
-        Command::Run { file, work, network } => {
-            return work::run(session, dir, &read_spec(&file)?, work, &network).await;
+        Command::Run { file, work, listen } => {
+            return work::run(session, dir, &read_spec(&file)?, work, &listen).await;
         }
         Command::Work { name, work } => return work::work(client, dir, &name, work).await,
-        Command::Serve(_) => return serve::serve(session, dir).await,
+        Command::Serve { store: Some(url), listen } if !url.is_empty() => {
+            return serve::database(&url, &listen, dir).await;
+        }
+        Command::Serve { .. } => return serve::directory(session, dir).await,
+        Command::Backup { name } => backup::backup(client, &name).await?,
+        Command::Restore { file } => backup::restore(client, &file).await?,
         Command::Create { file } => drop(work::create(client, &read_spec(&file)?).await?),
         Command::List { json } => inspect::list(client, json).await?,
-        Command::Status(look) => inspect::status(client, &look).await?,
+        Command::Status(look) => inspect::status(session, &look).await?,
         Command::Best(look) => inspect::best(client, &look).await?,
         Command::Logs { name, id, attempt } => inspect::logs(client, dir, &name, id, attempt).await?,
         Command::Ask { name, count } => return manual::ask(client, &name, count).await,

@@ -5,9 +5,9 @@ use std::path::Path;
 use krige_client::{Client, CommandOptions, End, Interrupt, Kind, Limits, Result, Runner, Study, Worker};
 use krige_core::Spec;
 
-use super::args::{Network, Work};
+use super::args::Work;
 use super::{DONE, INTERRUPTED, inspect, progress, serve};
-use crate::Session;
+use crate::{Listen, Session};
 
 pub async fn create(client: &Client, spec: &Spec) -> Result<Study> {
     let (study, is_new) = client.create(spec).await?;
@@ -19,12 +19,12 @@ pub async fn create(client: &Client, spec: &Spec) -> Result<Study> {
     Ok(study)
 }
 
-pub async fn run(session: &Session, dir: &Path, spec: &Spec, options: Work, network: &Network) -> Result<u8> {
+pub async fn run(session: &Session, dir: &Path, spec: &Spec, options: Work, listen: &Listen) -> Result<u8> {
     let worker = worker(&session.client, dir, &options)?;
     // The command is checked first, so that a mistake in it creates nothing.
     let runner = runner(options, spec)?;
     let study = create(&session.client, spec).await?;
-    if network.listen.is_some() {
+    if listen.address.is_some() {
         match session.own().await? {
             Some(connection) => serve::announce(&connection, dir),
             None => tracing::warn!("another coordinator already serves the study, so --listen has no effect for now"),

@@ -1,0 +1,86 @@
+//! Studies and trials as the rows that both databases keep.
+
+use std::sync::Arc;
+
+use krige_core::{Spec, StudyRecord, Trial};
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde_json::{from_str, to_string};
+
+use crate::Fallible;
+
+pub const READ_STUDIES: &str =
+    "SELECT uid, name, spec, seed, created_at, pause, exhausted FROM studies ORDER BY created_at, name";
+pub const WRITE_STUDY: &str = "
+    INSERT INTO studies (uid, name, spec, seed, created_at, pause, exhausted) VALUES ($1, $2, $3, $4, $5, $6, $7)
+    ON CONFLICT (uid) DO UPDATE SET spec = excluded.spec, pause = excluded.pause, exhausted = excluded.exhausted";
+pub const READ_TRIALS: &str = "
+    SELECT id, state, origin, params, metrics, attempts, progress, added_by FROM trials
+    WHERE study = $1 AND id > $2 ORDER BY id LIMIT $3";
+
+/// The statement that writes the trials in `$source`.
+macro_rules! write_trials {
+    ($source:literal) => {
+        concat!(
+            "INSERT INTO trials (study, id, state, origin, params, metrics, attempts, progress, added_by) ",
+            $source,
+            " ON CONFLICT (study, id) DO UPDATE SET state = excluded.state, metrics = excluded.metrics,
+                attempts = excluded.attempts, progress = excluded.progress"
+        )
+    };
+}
+pub(crate) use write_trials;
+
+pub type StudyRow = (String, String, String, i64, i64, Option<String>, bool);
+pub type TrialRow = (i64, String, String, String, String, String, String, Option<String>);
+
+fn word(variant: impl Serialize) -> Fallible<String> {
+    Ok(serde_json::from_value(serde_json::to_value(variant)?)?)
+}
+
+fn variant<T: DeserializeOwned>(word: &str) -> Result<T, serde::de::value::Error> {
+    T::deserialize(word.into_deserializer())
+}
+
+pub fn study_row(StudyRecord { uid, spec, seed, created_at, pause, exhausted }: &StudyRecord) -> Fallible<StudyRow> {
+    let (document, pause) = (spec.to_json().to_string(), pause.map(word).transpose()?);
+    Ok((uid.clone(), spec.name.clone(), document, seed.cast_signed(), created_at.cast_signed(), pause, *exhausted))
+}
+
+pub fn study((uid, _name, spec, seed, created_at, pause, exhausted): StudyRow) -> Fallible<StudyRecord> {
+    Ok(StudyRecord {
+        uid,
+        spec: Arc::new(Spec::from_json(&from_str(&spec)?, "")?),
+        seed: seed.cast_unsigned(),
+        created_at: created_at.cast_unsigned(),
+        pause: pause.as_deref().map(variant).transpose()?,
+        exhausted,
+    })
+}
+
+pub fn trial_row(trial: &Trial, spec: &Spec) -> Fallible<TrialRow> {
+    Ok((
+        trial.id.into(),
+        word(trial.state)?,
+        word(trial.origin)?,
+        to_string(&spec.space.named(&trial.params))?,
+        to_string(&trial.metrics)?,
+        to_string(&trial.attempts)?,
+        to_string(&trial.progress)?,
+        trial.added_by.clone(),
+    ))
+}
+
+pub fn trial(row: TrialRow, spec: &Spec) -> Fallible<Trial> {
+    let (id, state, origin, params, metrics, attempts, progress, added_by) = row;
+    Ok(Trial {
+        id: id.try_into()?,
+        state: variant(&state)?,
+        origin: variant(&origin)?,
+        params: spec.space.point(&from_str(&params)?)?,
+        metrics: from_str(&metrics)?,
+        attempts: from_str(&attempts)?,
+        progress: from_str(&progress)?,
+        added_by,
+    })
+}

@@ -1,0 +1,101 @@
+//! The state machine as the coordinator's task drives it: apply, commit, and only then reply.
+
+use krige_core::{Changes, Millis, Origin, Outcome, StudyRecord, StudyState, Trial, TrialId};
+use krige_study::{Ask, Refusal, Study};
+
+/// A trial's id, an attempt's id, and the point.
+pub type Held = (TrialId, String, f64);
+
+#[derive(Clone, Debug)]
+pub enum Request {
+    Ask(Ask),
+    Tell(Held, Outcome),
+    Heartbeat(Vec<Held>),
+    Retry(Held),
+    Resume,
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Assigned { request_id: String, held: Vec<Held> },
+    Nothing { request_id: String, state: StudyState },
+    Told { held: Held, outcome: Outcome, is_taken: bool },
+    Stop(Vec<Held>),
+    Done,
+}
+
+#[derive(Clone)]
+pub struct Disk {
+    pub record: StudyRecord,
+    pub trials: Vec<Trial>,
+}
+
+impl Disk {
+    pub fn write(&mut self, Changes { record, record_changed, trials }: Changes) {
+        if record_changed {
+            self.record = record;
+        }
+        for trial in trials {
+            match self.trials.get_mut(trial.id as usize - 1) {
+                Some(stored) => *stored = trial,
+                None => self.trials.push(trial),
+            }
+        }
+    }
+}
+
+pub struct Coordinator {
+    pub study: Study,
+    /// How many points search is working on. It takes its time, as the real one does.
+    searching: usize,
+}
+
+impl Coordinator {
+    pub fn load(disk: &Disk, entropy: [u8; 32]) -> Self {
+        Self { study: Study::restore(disk.record.clone(), disk.trials.clone(), entropy), searching: 0 }
+    }
+
+    /// The points are 0, 1, 2 and so on, of which the space has `size`.
+    pub fn finish_search(&mut self, size: usize) {
+        let (first, wanted) = (self.study.trials().len(), std::mem::take(&mut self.searching));
+        let point = |x: usize| ([x as f64].into_iter().collect(), Origin::Random);
+        self.study.enqueue((first..size.min(first + wanted)).map(point).collect(), wanted);
+    }
+
+    pub fn apply(&mut self, request: Request, now: Millis) -> Reply {
+        let study = &mut self.study;
+        match request {
+            Request::Ask(ask) => {
+                let handouts = study.hand_out(&ask, now);
+                let held: Vec<Held> = handouts
+                    .iter()
+                    .map(|out| (study.trial(out.trial), out.attempt))
+                    .map(|(trial, attempt)| {
+                        (trial.id, trial.attempts[attempt].id.clone(), trial.params.coordinates()[0])
+                    })
+                    .collect();
+                if !held.is_empty() {
+                    return Reply::Assigned { request_id: ask.request_id, held };
+                }
+                self.searching = self.searching.max(study.shortfall(ask.count));
+                Reply::Nothing { request_id: ask.request_id, state: study.state() }
+            }
+            Request::Tell(held, outcome) => {
+                let told = study.tell(held.0, &held.1, outcome.clone(), Vec::new(), now);
+                assert!(matches!(told, Ok(_) | Err(Refusal::Conflict(_))), "an attempt that was handed out is unknown");
+                Reply::Told { held, outcome, is_taken: told.is_ok() }
+            }
+            Request::Heartbeat(all) => {
+                Reply::Stop(all.into_iter().filter(|held| !study.heartbeat(held.0, &held.1, Vec::new())).collect())
+            }
+            Request::Retry(held) => {
+                study.retry(held.0, &held.1);
+                Reply::Done
+            }
+            Request::Resume => {
+                study.resume();
+                Reply::Done
+            }
+        }
+    }
+}
