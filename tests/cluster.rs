@@ -4,12 +4,7 @@ use std::collections::HashSet;
 
 use rustix::process::Signal;
 
-use crate::lab::{Lab, ONE_FLOAT, eventually, json_lines};
-
-const COUNTED: &str = "sh -c 'echo {trial_id} >> ran; echo loss={x}'";
-/// Starts, and then waits for the file `go`.
-const GATED: &str =
-    "sh -c 'echo {trial_id} >> ran; until [ -e go ]; do sleep 0.02; done; echo {trial_id} >> ended; echo loss={x}'";
+use crate::lab::{COUNTED, GATED, Lab, ONE_FLOAT, eventually, json_lines};
 
 #[test]
 fn four_workers_find_a_known_optimum() {
@@ -206,4 +201,28 @@ fn an_idle_worker_leaves_at_its_limit() {
     lab.run("create s.toml", 0);
     lab.run("ask s", 0);
     lab.run("work s --max-idle 200ms -- echo {x}", 0).says("limit");
+}
+
+#[test]
+fn a_node_that_breaks_after_a_success_backs_off_and_costs_almost_no_budget() {
+    let lab = Lab::new("budget = 40", ONE_FLOAT);
+    let _coordinator = lab.serve("serve");
+    lab.run("create s.toml", 0);
+    let healthy =
+        lab.start("work s -- sh -c 'echo >> ran; until [ -e broken ]; do sleep 0.02; done; sleep 0.1; echo {x}'");
+    lab.wait_for_lines("ran", 1);
+    let bad = lab.start("work s -- sh -c '[ ! -e broken ] && sleep 0.3 && touch broken && echo {x}'");
+    healthy.exits(0);
+    bad.exits(0).says("queued again, in case this machine is at fault");
+    let trials = lab.trials();
+    let attempts: usize = trials.iter().map(|trial| trial["attempts"].as_array().unwrap().len()).sum();
+    let failed = trials.iter().filter(|trial| trial["state"] == "failed").count();
+    assert!(trials.len() == 40 && failed <= 1 && attempts < 55, "{failed} failed, in {attempts} attempts");
+}
+
+#[test]
+fn a_run_of_bad_points_does_not_stall_a_lone_worker() {
+    let lab = Lab::new("search = { strategy = 'grid' }", "x = { type = 'int', low = 1, high = 40 }");
+    lab.run("run s.toml -- sh -c 'echo >> ran; [ {x} -le 10 ] && echo {x}'", 0);
+    assert_eq!((lab.read("ran").lines().count(), &lab.states()[10..]), (40, &vec!["failed".to_owned(); 30][..]));
 }

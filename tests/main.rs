@@ -1,7 +1,20 @@
 //! Starts the real binary as coordinators and workers, and kills them.
+//!
+//! The ignored tests need root, PostgreSQL's programs, iproute2, openssl and curl. `.ci/run` runs them too.
 
+mod access;
+mod backup;
+mod chaos;
 mod cluster;
 mod commands;
+#[path = "support/crew.rs"]
+mod crew;
+mod failover;
+#[path = "support/lab.rs"]
 mod lab;
+mod operations;
+#[path = "support/postgres.rs"]
+mod postgres;
 mod protocol;
 mod runner;
+mod takeover;

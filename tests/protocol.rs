@@ -135,24 +135,21 @@ fn many_studies_run_side_by_side() {
     }
 }
 
-#[test]
-fn off_loopback_there_is_tls_with_a_pinned_authority_that_survives_restarts() {
-    let (lab, stranger) = (Lab::new("budget = 2", ONE_FLOAT), Lab::new("", ""));
-    let serve = "serve --listen 0.0.0.0:0 --advertise localhost";
-    let _other = stranger.serve(serve);
-    drop(lab.serve(serve));
-    lab.write("ca.pem", &lab.connection().ca.unwrap());
-    lab.write("wrong.pem", &stranger.connection().ca.unwrap());
-    let _coordinator = lab.serve(serve);
-    lab.run("create s.toml --dir elsewhere --connect .krige/connection.json", 0);
-    let environment = format!("KRIGE_ADDRESS={} KRIGE_TOKEN={}", lab.connection().address, lab.connection().token);
-    lab.start(&format!("{environment} KRIGE_CA=wrong.pem work s -- echo {{x}}")).says("invalid peer certificate");
-    lab.run(&format!("{environment} KRIGE_CA=ca.pem work s --dir elsewhere -- echo {{x}}"), 0);
-    assert_eq!(lab.states(), ["completed"; 2]);
-}
+#[tokio::test]
+async fn a_trial_that_was_tried_a_thousand_times_can_still_be_listed() {
+    let lab = Lab::new("budget = 1", ONE_FLOAT);
+    let _coordinator = lab.serve("serve");
+    lab.run("create s.toml", 0);
+    let mut client = CoordinatorServiceClient::new(channel(&lab).await);
+    for _ in 0..1000 {
+        let held = client.ask(signed(&lab, ask(1, ""))).await.unwrap().into_inner().assignments.remove(0);
+        let failure = Failure { reason: "r".repeat(5000), log_tail: "l".repeat(5000) };
+        client.tell(signed(&lab, tell(&held, Some(outcome::Kind::Failed(failure))))).await.unwrap();
+        client.resume_study(signed(&lab, ResumeStudyRequest { study: "s".into() })).await.unwrap();
+    }
+    assert_eq!(lab.states(), ["queued"]);
+    assert_eq!(lab.run("backup s", 0).stdout.matches("log_tail").count(), 1000);
 
-#[test]
-fn the_token_never_leaves_the_machine_in_clear() {
-    // The refusal comes before any connection; the name is one that can never resolve.
-    Lab::new("", "").run("KRIGE_ADDRESS=coordinator.invalid:7470 KRIGE_TOKEN=t list", 2).says("in clear");
+    let oversized = AskRequest { worker: "w".repeat(5 << 20), ..ask(1, "") };
+    assert_eq!(client.ask(signed(&lab, oversized)).await.unwrap_err().code(), Code::OutOfRange);
 }

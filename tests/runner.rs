@@ -83,11 +83,51 @@ fn the_result_file_comes_before_stdout_and_progress_is_kept() {
     );
 }
 
+/// A child, a daemon in a session of its own, and that one's child. All ignore the polite signals.
+const BROOD: &str = r#"trap '' TERM INT HUP
+sleep 600 & echo $! >> pids
+(setsid sh -c 'sleep 600 & echo $! >> pids; echo $$ >> pids; wait' &)
+until [ "$(wc -l < pids)" -ge 3 ]; do sleep 0.01; done
+"#;
+
 #[test]
-fn a_trial_ends_with_its_process_and_takes_its_descendants_along() {
+fn a_trial_ends_with_its_process_and_takes_every_descendant_along() {
     let lab = Lab::new("budget = 1", ONE_FLOAT);
-    lab.run("run s.toml -- sh -c 'sleep 600 & echo $! > pid; echo {x}'", 0);
-    eventually("the descendant to die", || (!is_alive(&lab.read("pid"))).then_some(()));
+    lab.write("trial.sh", &format!("{BROOD}echo 1"));
+    lab.run("run s.toml -- sh trial.sh", 0);
+    assert_eq!(lab.read("pids").lines().map(is_alive).collect::<Vec<_>>(), [false; 3]);
+}
+
+#[test]
+fn no_descendant_outlives_a_killed_or_stopped_worker() {
+    for signal in [Signal::KILL, Signal::TERM] {
+        let lab = Lab::new("budget = 1", ONE_FLOAT);
+        lab.write("trial.sh", &format!("{BROOD}echo $$ >> pids; wait"));
+        let worker = lab.start("run s.toml --grace 100ms -- sh trial.sh");
+        lab.wait_for_lines("pids", 4);
+        assert!(lab.read("pids").lines().all(is_alive));
+        worker.signal(signal);
+        eventually("the descendants to die", || (!lab.read("pids").lines().any(is_alive)).then_some(()));
+        lab.run("status s", 0);
+    }
+}
+
+#[test]
+fn a_trial_that_a_scheduler_signals_before_its_worker_is_released() {
+    let lab = Lab::new("budget = 1", ONE_FLOAT);
+    let worker = lab.start("run s.toml -- sh -c 'echo $$ $PPID > pids; exec sleep 600'");
+    lab.wait_for_lines("pids", 1);
+    lab.shell("kill $(cat pids); sleep 0.5");
+    worker.signal(Signal::TERM);
+    worker.exits(130);
+    assert_eq!(lab.states(), ["queued"]);
+}
+
+#[test]
+fn what_a_tee_still_holds_is_read() {
+    let lab = Lab::new("budget = 1", ONE_FLOAT);
+    lab.run("run s.toml -- sh -c '(sleep 0.05; echo loss=7) &'", 0);
+    assert_eq!(lab.trials()[0]["metrics"]["loss"], 7.0);
 }
 
 #[test]
@@ -106,11 +146,20 @@ fn slots_share_out_the_gpus() {
 }
 
 #[test]
-fn a_flood_of_output_leaves_a_capped_log_with_both_ends() {
-    let lab = Lab::new("budget = 1", ONE_FLOAT);
-    lab.run("run s.toml -- sh -c 'echo first; head -c 40000000 /dev/zero; echo; echo loss={x}'", 0);
+fn a_flood_of_output_leaves_a_capped_log_with_both_ends_and_a_small_worker() {
+    let lab = Lab::new("budget = 2", ONE_FLOAT);
+    let flood = "echo first; head -c 500M /dev/zero; echo; seq -f 'step=%.0f loss=3' 1000000; yes 'a line of chatter' | head -c 100M >&2";
+    lab.write(
+        "trial.sh",
+        &format!("if [ $KRIGE_TRIAL_ID = 1 ]; then {flood}; sleep 0.2; echo loss=1; else echo >> ran; sleep 600; fi"),
+    );
+    let worker = lab.start("run s.toml -- sh trial.sh");
+    lab.wait_for_lines("ran", 1);
+    let peak: u64 =
+        lab.shell(&format!("awk '/VmHWM/ {{ print $2 }}' /proc/{}/status", worker.id())).trim().parse().unwrap();
+    assert!(peak < 64 << 10, "{peak} KiB");
     let log = lab.run("logs s 1", 0).stdout;
-    assert!(log.len() < 17 << 20 && log.starts_with("first\n") && log.ends_with("loss=0.5\n"));
+    assert!(log.len() < 17 << 20 && log.starts_with("first\n") && log.ends_with("loss=1\n"));
 }
 
 #[test]

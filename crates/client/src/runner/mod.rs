@@ -1,5 +1,7 @@
 //! Runs any program as a trial: parameters in, an outcome out.
 
+#[cfg(test)]
+mod fuzz;
 mod keeper;
 mod lines;
 mod log;

@@ -75,10 +75,10 @@ impl Setup {
 fn wanted(options: &[String], spec: &Spec) -> Result<Wanted> {
     let mut patterns: Vec<Pattern> = spec.objectives.iter().map(|objective| Pattern::named(&objective.name)).collect();
     for option in options {
-        let pattern = Pattern::from_option(option)?;
-        if !(1..=Spec::LONGEST_NAME).contains(&pattern.name.len()) {
+        if !(1..=Spec::LONGEST_NAME).contains(&option.find('=').unwrap_or(option.len())) {
             return Err(Kind::Input.because("--metric takes NAME or NAME=REGEX"));
         }
+        let pattern = Pattern::from_option(option)?;
         match patterns.iter_mut().find(|known| known.name == pattern.name) {
             Some(known) => *known = pattern,
             None => {

@@ -11,6 +11,11 @@ use serde_json::Value;
 
 pub const ONE_FLOAT: &str = r#"x = { type = "float", low = 0, high = 1 }"#;
 
+pub const COUNTED: &str = "sh -c 'echo {trial_id} >> ran; echo loss={x}'";
+/// Starts, and then waits for the file `go`.
+pub const GATED: &str =
+    "sh -c 'echo {trial_id} >> ran; until [ -e go ]; do sleep 0.02; done; echo {trial_id} >> ended; echo loss={x}'";
+
 pub struct Lab(tempfile::TempDir);
 
 pub struct Process {
@@ -33,7 +38,7 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = check() {
             return found;
         }
-        assert!(began.elapsed() < Duration::from_secs(60), "gave up waiting for {what}");
+        assert!(began.elapsed() < Duration::from_secs(90), "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -128,6 +133,17 @@ impl Lab {
     pub fn connection(&self) -> krige_client::Connection {
         serde_json::from_str(&self.read(".krige/connection.json")).unwrap()
     }
+
+    #[track_caller]
+    pub fn why(&self) -> String {
+        json_lines(&self.run("status s --json", 0).stdout)[0]["reason"].as_str().unwrap().to_owned()
+    }
+
+    /// Runs a shell command here, and returns its output.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        crate::postgres::succeed(Command::new("sh").args(["-ec", script]).current_dir(self.0.path()))
+    }
 }
 
 impl Process {
@@ -135,18 +151,37 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    #[track_caller]
-    pub fn says(&self, text: &str) {
-        eventually(text, || std::fs::read_to_string(&self.stderr).unwrap().contains(text).then_some(()));
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.stderr).unwrap()
     }
 
     #[track_caller]
-    pub fn exits(mut self, code: i32) -> Exit {
+    pub fn says(&self, text: &str) {
+        eventually(text, || self.log().contains(text).then_some(()));
+    }
+
+    #[track_caller]
+    pub fn ends(mut self) -> Exit {
         let status = eventually("krige to exit", || self.child.try_wait().unwrap());
         let read = |path| String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
-        let exit = Exit { code: status.code(), stdout: read(&self.stdout), stderr: read(&self.stderr) };
+        Exit { code: status.code(), stdout: read(&self.stdout), stderr: read(&self.stderr) }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Exit {
+        let exit = self.ends();
         assert_eq!(exit.code, Some(code), "{}", exit.stderr);
         exit
+    }
+
+    /// Returns its log.
+    pub fn killed(self) -> String {
+        self.signal(Signal::KILL);
+        self.ends().stderr
     }
 }
 

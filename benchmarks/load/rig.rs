@@ -1,0 +1,85 @@
+//! A coordinator process with default settings, and clients of it. With KRIGE_STORE set, it uses that database.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use krige::{Access, Session, Target};
+use krige_client::{Client, request_id};
+use krige_core::Spec;
+use krige_proto::{AskRequest, Assignment, TellRequest, value};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
+use serde_json::{Map, json};
+
+pub struct Coordinator(Child);
+
+impl Coordinator {
+    pub fn start(dir: &Path) -> Self {
+        let mut serve = Command::new(env!("CARGO_BIN_EXE_krige"));
+        Self(serve.arg("serve").arg("--dir").arg(dir).env("KRIGE_LOG", "error").stdin(Stdio::null()).spawn().unwrap())
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    pub fn peak_mib(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
+        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
+    }
+}
+
+impl Drop for Coordinator {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+pub fn raise_descriptor_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+}
+
+/// With a connection of its own.
+pub fn client(dir: &Path) -> Client {
+    Session::new(Target::Directory(PathBuf::from(dir)), Access::Connect).client.with_patience(Duration::from_secs(60))
+}
+
+pub async fn create(client: &Client, params: usize, strategy: &str) -> Spec {
+    let float = json!({ "type": "float", "low": 0, "high": 1 });
+    let params: Map<_, _> = (0..params).map(|index| (format!("x{index}"), float.clone())).collect();
+    let document = json!({ "objectives": { "y": "minimize" }, "params": params, "search": { "strategy": strategy } });
+    client.create(&Spec::from_json(&document, &request_id()).unwrap()).await.unwrap().0.spec
+}
+
+pub async fn ask(client: &Client, spec: &Spec, count: u32) -> Vec<Assignment> {
+    loop {
+        let (study, request_id) = (spec.name.clone(), request_id());
+        let request = AskRequest { study, count, request_id, worker: "load".into(), lease: true, no_wait: false };
+        let assignments = client.ask(&request).await.unwrap().assignments;
+        if !assignments.is_empty() {
+            return assignments;
+        }
+    }
+}
+
+/// Rosenbrock's valley with a little noise, which keeps the model at work however long the study.
+pub async fn tell(client: &Client, spec: &Spec, Assignment { trial_id, attempt_id, params, .. }: Assignment) {
+    let scaled =
+        |value: krige_proto::Value| if let Some(value::Kind::FloatValue(x)) = value.kind { 4.0 * x - 2.0 } else { 0.0 };
+    let x: Vec<f64> = params.into_values().map(scaled).collect();
+    let y: f64 = x.windows(2).map(|x| 100.0 * (x[1] - x[0] * x[0]).powi(2) + (1.0 - x[0]).powi(2)).sum();
+    let metrics = [("y".into(), y * rand::random_range(0.99..1.01))].into();
+    let outcome = Some(krige_core::Outcome::Completed { metrics }.into());
+    client
+        .tell(&TellRequest { study: spec.name.clone(), trial_id, attempt_id, outcome, progress: Vec::new() })
+        .await
+        .unwrap();
+}
+
+/// The median, 99th percentile and largest.
+pub fn spread(mut times: Vec<Duration>) -> String {
+    times.sort();
+    let [median, high, largest] = [0.5, 0.99, 1.0].map(|share| times[((times.len() - 1) as f64 * share) as usize]);
+    format!("median {median:.1?}, 99th percentile {high:.1?}, longest {largest:.1?}")
+}
