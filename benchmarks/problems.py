@@ -111,7 +111,7 @@ def _table(family: str, dataset: str) -> Problem:
 
 
 @cache
-def _split(dataset: str, seed: int) -> tuple:
+def split(dataset: str, seed: int) -> tuple:
     from sklearn import datasets, model_selection, preprocessing
 
     x, y = getattr(datasets, f"load_{dataset}")(return_X_y=True)
@@ -126,7 +126,7 @@ def tuning(space: Space, build: Callable, dataset: str, seed: int) -> Problem:
     from sklearn.utils._param_validation import InvalidParameterError
 
     def evaluate(p: Params) -> float:
-        train_x, test_x, train_y, test_y = _split(dataset, seed)
+        train_x, test_x, train_y, test_y = split(dataset, seed)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             try:

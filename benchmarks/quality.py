@@ -9,10 +9,11 @@ import argparse
 import json
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from cluster import simulate
@@ -27,7 +28,7 @@ class Suite:
     workers: int
     budget: int
     seeds: int
-    problems: dict[str, Callable[[int], Problem]]
+    problems: Mapping[str, Callable[[int], Any]]
 
 
 SUITES = {
@@ -138,7 +139,6 @@ def report(ours: dict, peers: dict[str, dict], suite: Suite) -> dict[str, float]
     print(" " * 24 + "".join(f"{peer:>13}" for peer in columns["TRIAL SAVING"]))
     for row, cells in columns.items():
         print(f"{row:24}" + "".join(f"{cell:13.2f}".replace("nan", "  -") for cell in cells.values()))
-    print(f"own time per trial: {1e3 * np.mean([r['seconds'] for r in ours.values()]) / suite.budget:.2f} ms")
     counts = columns["runs compared"]
     return {peer: total for peer, total in columns["TRIAL SAVING"].items() if counts[peer] == max(counts.values())}
 
@@ -169,6 +169,7 @@ def main(suites: dict[str, Suite], records: Path) -> int:
     peers = {path.stem: load(path) for path in sorted(folder.glob("*.jsonl")) if "krige" not in path.stem}
     ours = peers.pop(args.subject, None) or {case: run_once(args.subject, suite, *case) for case in cases}
     totals = report(ours, peers, suite)
+    print(f"own time per trial: {1e3 * np.mean([r['seconds'] for r in ours.values()]) / suite.budget:.2f} ms")
     closest = min(totals, key=totals.__getitem__)
     print(f"{args.suite}: {args.subject} saves {totals[closest]:.2f}x over the closest peer, {closest}")
     return int(totals[closest] < args.need)

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 /// Well inside the 30 seconds after which proxies and clients tend to give up.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 /// So that the first in a crowd of workers do not wait for the points of the last.
-const POINTS_PER_BATCH: usize = 256;
+const POINTS_PER_BATCH: usize = 64;
 
 pub struct Waiter {
     pub ask: Ask,

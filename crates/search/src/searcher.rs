@@ -22,6 +22,8 @@ const MOST_PENDING_FOR_EI: usize = 128;
 const MOST_ASSUMED: usize = 2048;
 /// Search starts afresh after this many results without a better one, or as many as it took to find the best.
 const LEAST_PATIENCE: usize = 300;
+/// Progress comes by rounds, so with many workers it also waits for so many results of each.
+const ROUNDS_OF_PATIENCE: usize = 8;
 /// The share of each range that the first wave covers: a random point is good far more often there than by a wall.
 const FIRST_WAVE_WIDTH: f64 = 0.6;
 
@@ -91,7 +93,7 @@ impl Searcher {
     /// The model cannot see past its neighbourhood, so this is how a long study leaves a local optimum.
     fn start_afresh_if_stalled(&mut self) {
         let History { hopeful_at, ref pending, .. } = self.history;
-        if self.history.len() > hopeful_at + hopeful_at.max(LEAST_PATIENCE + pending.len()) {
+        if self.history.len() > hopeful_at + hopeful_at.max(LEAST_PATIENCE + ROUNDS_OF_PATIENCE * pending.len()) {
             self.history.start_afresh();
             self.model = Model::new(&self.history.cube, self.options.kernel);
         }
