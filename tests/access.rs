@@ -151,7 +151,7 @@ fn users_own_certificates_serve_workers_and_scrapers() {
             assert!(lab.shell(&scrape).contains("krige_leading 1"));
         }
     }
-    lab.run(&format!("{serve} --tls-cert self.pem --tls-key ca.key"), 2).says("does not go with");
+    lab.run(&format!("{serve} --tls-cert self.pem --tls-key ca.key"), 2).says("they must match");
     lab.run(&format!("{serve} --tls-cert self.key --tls-key self.pem"), 2).says("no certificate");
     lab.run(&format!("{serve} --tls-cert signed.pem --tls-key signed.key --tls-ca self.pem"), 2)
         .says("workers would refuse it");

@@ -145,7 +145,10 @@ async fn a_trial_that_was_tried_a_thousand_times_can_still_be_listed() {
         let held = client.ask(signed(&lab, ask(1, ""))).await.unwrap().into_inner().assignments.remove(0);
         let failure = Failure { reason: "r".repeat(5000), log_tail: "l".repeat(5000) };
         client.tell(signed(&lab, tell(&held, Some(outcome::Kind::Failed(failure))))).await.unwrap();
-        client.resume_study(signed(&lab, ResumeStudyRequest { study: "s".into() })).await.unwrap();
+        client
+            .resume_study(signed(&lab, ResumeStudyRequest { study: "s".into(), only_automatic: false }))
+            .await
+            .unwrap();
     }
     assert_eq!(lab.states(), ["queued"]);
     assert_eq!(lab.run("backup s", 0).stdout.matches("log_tail").count(), 1000);

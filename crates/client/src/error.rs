@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::fmt::Display;
 use std::path::Path;
 
+use krige_proto::headers::MAY_COME;
 use tonic::{Code, Status};
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -24,11 +25,13 @@ pub enum Kind {
 pub struct Error {
     pub kind: Kind,
     pub message: String,
+    /// The study is missing, but may yet be created or restored.
+    pub(crate) may_come: bool,
 }
 
 impl Kind {
     pub fn because(self, message: impl Display) -> Error {
-        Error { kind: self, message: message.to_string() }
+        Error { kind: self, message: message.to_string(), may_come: false }
     }
 
     /// For `map_err`: names the file that an error is about.
@@ -55,6 +58,6 @@ impl From<Status> for Error {
             Code::Unavailable | Code::Cancelled | Code::DeadlineExceeded => Kind::Unavailable,
             _ => Kind::Other,
         };
-        kind.because(status.message())
+        Self { may_come: status.metadata().contains_key(MAY_COME), ..kind.because(status.message()) }
     }
 }

@@ -21,6 +21,15 @@ impl StudyFolder {
         Ok(Self(std::path::absolute(dir).map_err(Kind::Input.at(dir))?.join("trials").join(uid)))
     }
 
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The directory that holds every study's folder.
+    pub(crate) fn home(&self) -> &Path {
+        self.0.ancestors().nth(2).expect("it is two below")
+    }
+
     pub fn trial(&self, id: TrialId) -> PathBuf {
         self.0.join(id.to_string())
     }

@@ -1,6 +1,6 @@
 //! The client side of krige: a client that outlasts its coordinator, the worker loop, and the command runner.
 
-mod backup;
+mod calls;
 mod client;
 mod connection;
 mod error;
@@ -8,7 +8,8 @@ mod files;
 mod runner;
 mod worker;
 
-pub use client::{Client, Locate, Study, request_id};
+pub use calls::Study;
+pub use client::{Client, Locate, request_id};
 pub use connection::{Connection, Link, Peers, Trust, cryptography};
 pub use error::{Error, Kind, Result};
 pub use files::{StudyFolder, create_private_dir, read_text, write_atomically};

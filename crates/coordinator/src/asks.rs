@@ -1,9 +1,10 @@
 //! The Asks of one study that wait for points.
 
 use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use krige_core::{Domain, Millis, Space, StudyState};
+use krige_core::{Domain, Pause, Space, StudyRecord, StudyState};
 use krige_proto::{AskResponse, AskStatus, Assignment, PAGE_BYTES, params_to_wire};
 use krige_study::{Ask, Handout, Study};
 use tokio::sync::oneshot;
@@ -24,11 +25,23 @@ pub struct Waiter {
 pub struct Asks {
     waiting: VecDeque<Waiter>,
     most_per_reply: usize,
+    pub spec_revision: u64,
 }
 
 impl Asks {
-    pub fn new(space: &Space) -> Self {
-        Self { waiting: VecDeque::new(), most_per_reply: most_per_reply(space) }
+    pub fn new(record: &StudyRecord) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (&record.uid, record.spec.to_json().to_string()).hash(&mut hasher);
+        Self {
+            waiting: VecDeque::new(),
+            most_per_reply: most_per_reply(&record.spec.space),
+            spec_revision: hasher.finish(),
+        }
+    }
+
+    /// Fits the replies to a changed spec.
+    pub fn renew(&mut self, record: &StudyRecord) {
+        std::mem::replace(self, Self::new(record)).waiting.into_iter().for_each(|waiter| self.push(waiter));
     }
 
     pub fn push(&mut self, mut waiter: Waiter) {
@@ -54,33 +67,36 @@ impl Asks {
     }
 
     /// Answers, oldest first, every Ask that need wait no longer.
-    pub fn serve(&mut self, study: &mut Study, now: Millis) -> Vec<(Waiter, AskResponse)> {
+    pub fn serve(&mut self, study: &mut Study) -> Vec<(Waiter, AskResponse)> {
         let (mut answers, instant) = (Vec::new(), Instant::now());
         for waiter in std::mem::take(&mut self.waiting) {
             // Trials handed to a caller that has hung up would sit idle until they lapsed.
             if waiter.reply.is_closed() {
                 continue;
             }
-            let handouts = study.hand_out(&waiter.ask, now);
+            let handouts = study.hand_out(&waiter.ask);
             let status = match study.state() {
                 _ if !handouts.is_empty() => AskStatus::Assigned,
                 StudyState::Finished => AskStatus::Finished,
                 _ if waiter.no_wait && study.is_spent() => AskStatus::UsedUp,
-                // While trials run, a success may yet end the pause.
-                StudyState::Paused if waiter.no_wait || study.counts().running == 0 => AskStatus::Paused,
+                StudyState::Paused if waiter.no_wait => AskStatus::Paused,
+                // Workers wait for a success that may yet end the pause, and for whoever asked for it.
+                StudyState::Paused if study.counts().running == 0 && study.pause() != Some(Pause::Asked) => {
+                    AskStatus::Paused
+                }
                 _ if instant - waiter.since >= LONGEST_WAIT => AskStatus::Wait,
                 _ => {
                     self.waiting.push_back(waiter);
                     continue;
                 }
             };
-            answers.push((waiter, response(study, status, &handouts, now)));
+            answers.push((waiter, response(study, status, &handouts, self.spec_revision)));
         }
         answers
     }
 }
 
-fn response(study: &Study, status: AskStatus, handouts: &[Handout], now: Millis) -> AskResponse {
+fn response(study: &Study, status: AskStatus, handouts: &[Handout], spec_revision: u64) -> AskResponse {
     let spec = study.spec();
     let assignment = |&Handout { trial, attempt }: &Handout| Assignment {
         trial_id: trial,
@@ -91,10 +107,11 @@ fn response(study: &Study, status: AskStatus, handouts: &[Handout], now: Millis)
     AskResponse {
         status: status.into(),
         assignments: handouts.iter().map(assignment).collect(),
-        reason: if handouts.is_empty() { study.reason(now) } else { String::new() },
+        reason: if handouts.is_empty() { study.reason() } else { String::new() },
         lease_seconds: spec.lease.as_secs_f64(),
         timeout_seconds: spec.timeout.map(|timeout| timeout.as_secs_f64()),
         study_uid: study.record().uid.clone(),
+        spec_revision,
     }
 }
 

@@ -7,6 +7,7 @@ mod endpoints;
 mod leadership;
 mod live;
 mod metrics;
+mod rating;
 mod registry;
 mod search;
 mod server;

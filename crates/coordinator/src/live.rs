@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use krige_core::{Millis, StudyState, Summary, TrialState};
-use krige_study::Study;
+use krige_core::{Millis, Params, Report, Spec, StudyState, Summary, Trial, TrialId, TrialState};
+use krige_search::{Recommendation, is_hopeless};
+use krige_study::{Refusal, Study};
 
 use crate::asks::Asks;
 use crate::metrics::StudyMetrics;
@@ -34,15 +35,16 @@ pub struct Live {
 
 impl Live {
     pub fn new((record, trials): Stored, shared: Arc<Shared>) -> Self {
-        let (asks, metrics) = (Asks::new(&record.spec.space), shared.metrics.of(&record.spec.name));
-        let (study, search) = (Study::restore(record, trials, entropy()), Search::new(metrics.clone()));
+        let (asks, metrics) = (Asks::new(&record), shared.metrics.of(&record.spec.name));
+        let (mut study, search) = (Study::restore(record, trials, entropy()), Search::new(metrics.clone()));
+        study.set_time(wall_clock());
         metrics.show(study.counts(), 0);
         Self { study, search, asks, metrics, shared }
     }
 
     /// Lets `served` pass on the leases' clock.
     pub fn advance(&mut self, served: Duration) {
-        for id in self.study.advance(served, wall_clock()) {
+        for id in self.study.advance(served) {
             let (study, trial) = (&self.study.spec().name, self.study.trial(id));
             let worker = trial.attempts.last().map(|attempt| &attempt.worker);
             let fate = if trial.state == TrialState::Lost { "lost" } else { "queued again" };
@@ -51,9 +53,60 @@ impl Live {
         }
     }
 
-    pub fn summary(&self) -> Summary {
-        let waiting = self.asks.demand().try_into().unwrap_or(u32::MAX);
-        let mut summary = self.study.summary(waiting, self.search.fallback.clone(), wall_clock());
+    /// Renews an attempt's lease and judges its progress. Returns whether it should go on.
+    pub fn heartbeat(&mut self, id: TrialId, attempt_id: &str, progress: Vec<Report>) -> bool {
+        let Self { study, .. } = self;
+        let reached = |trial: &Trial| trial.progress.last().map_or(f64::NEG_INFINITY, |last| last.step);
+        let before = study.trials().get((id as usize).wrapping_sub(1)).map(reached).filter(|_| !progress.is_empty());
+        if !study.heartbeat(id, attempt_id, progress) {
+            return false;
+        }
+        let trial = study.trial(id);
+        let holds_trial =
+            trial.state == TrialState::Running && trial.attempts.last().is_some_and(|last| last.id == attempt_id);
+        let stops =
+            holds_trial && before.is_some_and(|before| is_hopeless(study.spec(), study.trials(), trial, before));
+        if stops {
+            study.stop(id);
+        }
+        !stops
+    }
+
+    pub fn reconcile(&mut self, spec: &Spec) -> Result<(), Refusal> {
+        self.study.reconcile(spec)?;
+        self.asks.renew(self.study.record());
+        Ok(())
+    }
+
+    pub fn update(&mut self, spec: Arc<Spec>, was: &Params) -> Result<(), Refusal> {
+        self.study.update(spec, was)?;
+        self.asks.renew(self.study.record());
+        // The batch under way is in the old space.
+        self.search = Search::new(self.metrics.clone());
+        Ok(())
+    }
+
+    /// The model's choice if it has made one that still stands, and otherwise the best observed.
+    pub fn best(&self, rated: &[Recommendation]) -> Vec<Recommendation> {
+        let trial = |it: &Recommendation| self.study.trials().get(it.trial as usize - 1);
+        match !rated.is_empty()
+            && rated.iter().all(|it| trial(it).is_some_and(|trial| trial.state == TrialState::Completed))
+        {
+            true => rated.to_vec(),
+            false => self.study.best().map(|trial| Recommendation { trial, estimate: Default::default() }).collect(),
+        }
+    }
+
+    pub fn show(&self, Recommendation { trial, estimate }: Recommendation) -> Trial<Params> {
+        Trial { estimate, ..self.study.named(self.study.trial(trial)) }
+    }
+
+    pub fn summary(&self, rated: &[Recommendation]) -> Summary {
+        let (waiting, best) = (self.asks.demand().try_into().unwrap_or(u32::MAX), self.best(rated));
+        let (best_count, best) =
+            (best.len() as u32, best.into_iter().take(Summary::MOST_BEST).map(|it| self.show(it)).collect());
+        let mut summary =
+            Summary { waiting, fallback: self.search.fallback.clone(), best, best_count, ..self.study.summary() };
         if let Some(failure) = self.shared.writer.failure() {
             summary.reason = failure;
         } else if summary.state == StudyState::Active && self.search.is_busy() && summary.counts.running == 0 {

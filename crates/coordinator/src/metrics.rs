@@ -80,6 +80,20 @@ impl Metrics {
         }
     }
 
+    pub fn forget(&self, study: &str) {
+        let label = [("study", study.to_owned())];
+        for family in [&self.asks, &self.batches, &self.refits] {
+            family.remove(&label);
+        }
+        for family in [&self.lapses, &self.fallbacks] {
+            family.remove(&label);
+        }
+        self.waiting.remove(&label);
+        for (state, _) in Counts::default().by_name() {
+            self.trials.remove(&[label[0].clone(), ("state", state.into())]);
+        }
+    }
+
     /// The gauges of studies that another coordinator may now serve would mislead.
     pub fn forget_studies(&self) {
         self.waiting.clear();

@@ -1,10 +1,11 @@
 //! Finds a study's task by name, and creates studies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Bound;
 use std::sync::{Arc, RwLock};
 
 use krige_core::{Changes, Spec, StudyRecord, Summary, Trial, did_you_mean};
+use krige_proto::headers::MAY_COME;
 use krige_store::{Store, StoreError};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
@@ -22,7 +23,9 @@ type Tasks = JoinSet<Option<Summary>>;
 pub struct Registry {
     pub shared: Arc<Shared>,
     studies: RwLock<BTreeMap<String, Handle>>,
-    /// Held while a study is created, so that two callers cannot both create it.
+    /// Their workers must leave, whereas those of a study that is not here yet wait.
+    deleted: RwLock<HashSet<String>>,
+    /// Held while a study is created or deleted, so that two callers cannot both do it.
     tasks: Mutex<Tasks>,
 }
 
@@ -39,7 +42,7 @@ impl Registry {
         let writer = Writer::start(store, metrics.clone());
         let (stopping, abandoned) = (CancellationToken::new(), CancellationToken::new());
         let shared = Arc::new(Shared { writer, tenure, metrics, stopping, abandoned });
-        let registry = Self { shared, studies: RwLock::default(), tasks: Mutex::default() };
+        let registry = Self { shared, studies: RwLock::default(), deleted: RwLock::default(), tasks: Mutex::default() };
         for stored in registry.shared.writer.load(None).await? {
             registry.spawn(stored, &mut *registry.tasks.lock().await);
         }
@@ -57,7 +60,14 @@ impl Registry {
         let name = &name[..name.floor_char_boundary(2 * Spec::LONGEST_NAME)];
         let studies = self.studies.read().expect(UNPOISONED);
         let hint = || did_you_mean(name, studies.keys().map(String::as_str));
-        let missing = || Status::not_found(format!("there is no study `{name:.128}`; {:.500}", hint()));
+        let missing = || {
+            if self.deleted.read().expect(UNPOISONED).contains(name) {
+                return Status::not_found(format!("there is no study `{name}`; it was deleted"));
+            }
+            let mut status = Status::not_found(format!("there is no study `{name:.128}`; {:.500}", hint()));
+            status.metadata_mut().insert(MAY_COME, 1.into());
+            status
+        };
         studies.get(name).cloned().ok_or_else(missing)
     }
 
@@ -103,6 +113,27 @@ impl Registry {
             Ok(true)
         });
         inserting.await.unwrap_or_else(|error| Err(Status::unavailable(error.to_string())))
+    }
+
+    pub async fn delete(self: Arc<Self>, name: String) -> Result<(), Status> {
+        let deleting = tokio::spawn(async move {
+            let (mut tasks, handle, writer) = (self.tasks.lock().await, self.find(&name)?, &self.shared.writer);
+            // Until the store has settled it, the ended task's callers hear `UNAVAILABLE`.
+            handle.end().await;
+            while tasks.try_join_next().is_some() {}
+            if let Err(error) = writer.delete(handle.uid).await
+                && let Some(stored) =
+                    self.shared.reload(&name, || {}).await.ok_or_else(|| unavailable(error.clone()))?
+            {
+                self.spawn(stored, &mut tasks);
+                return Err(unavailable(error));
+            }
+            self.shared.metrics.forget(&name);
+            self.deleted.write().expect(UNPOISONED).insert(name.clone());
+            self.studies.write().expect(UNPOISONED).remove(&name);
+            Ok(())
+        });
+        deleting.await.unwrap_or_else(|error| Err(Status::unavailable(error.to_string())))
     }
 
     pub fn abandon(&self) {

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use krige_core::{Origin, Point, SearchOptions, Spec, Strategy, Trial, TrialId, TrialState};
+use krige_core::{Origin, Point, SearchOptions, Spec, Strategy, Trial, TrialId};
 use krige_search::{Searcher, Status};
 use krige_study::Study;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -45,17 +45,15 @@ fn threads(points: usize) -> &'static ThreadPool {
     pool.get_or_insert_with(|| (std::process::id(), start())).1
 }
 
-fn news<'a>(spec: &'a Spec, trials: &'a [Trial]) -> impl Iterator<Item = (TrialId, Point, Status)> + 'a {
-    trials.iter().map(|trial| {
-        let status = match trial.state {
-            TrialState::Queued | TrialState::Running => Status::Pending,
-            TrialState::Completed => spec.objectives[0].loss(&trial.metrics).map_or(Status::Failed, Status::Scored),
-            TrialState::Failed => Status::Failed,
-            // A value from part of the way cannot be compared with final ones.
-            TrialState::Stopped | TrialState::Lost => Status::Abandoned,
-        };
-        (trial.id, trial.params.clone(), status)
-    })
+/// Runs numerics that are not a batch of points. `None` after a panic.
+pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    let (sender, receiver) = oneshot::channel();
+    threads(usize::MAX).spawn(|| drop(catch_unwind(AssertUnwindSafe(|| sender.send(work())))));
+    receiver.await.ok()
+}
+
+pub fn news<'a>(spec: &'a Spec, trials: &'a [Trial]) -> impl Iterator<Item = (TrialId, Point, Status)> + 'a {
+    trials.iter().map(|trial| (trial.id, trial.params.clone(), Status::of(trial, spec)))
 }
 
 impl Search {
@@ -82,7 +80,7 @@ impl Search {
         let searcher = self.idle.take().filter(|_| self.spec.as_ref().is_some_and(|built| Arc::ptr_eq(built, &spec)));
         if std::mem::take(&mut self.has_panicked) {
             // This differs from the study's spec, so the next batch goes back to the model.
-            Arc::make_mut(&mut spec).search = SearchOptions { strategy: Strategy::Random, ..SearchOptions::default() };
+            Arc::make_mut(&mut spec).search = SearchOptions { strategy: Strategy::Random, ..spec.search };
         }
         let mut unseen = std::mem::take(&mut self.news);
         if searcher.is_none() {
@@ -98,7 +96,7 @@ impl Search {
         };
         let work = move || {
             let mut searcher = searcher.unwrap_or_else(|| Searcher::new(&spec, seed).around_each_fit(Arc::new(timed)));
-            unseen.iter().for_each(|(id, point, status)| searcher.observe(*id, point, *status));
+            unseen.into_iter().for_each(|(id, point, status)| searcher.observe(id, &point, status));
             let points =
                 searcher.propose(wanted).into_iter().map(|proposal| (proposal.point, proposal.origin)).collect();
             batches.observe(began.elapsed().as_secs_f64());

@@ -5,20 +5,28 @@ use std::sync::Arc;
 use krige_core::{self as core, Spec};
 use krige_proto::coordinator_service_server::CoordinatorService;
 use krige_proto::*;
-use krige_study::{Ask, Refusal};
+use krige_search::{Recommendation, has_room};
+use krige_study::{Ask, Imported, Refusal, Row, Subject};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::live::{Live, wall_clock};
+use crate::live::Live;
+use crate::search::compute;
 use crate::{Coordinator, backup};
 
 const LONGEST_LABEL: usize = 256;
 const STUDIES_PER_PAGE: usize = 200;
+const MOST_DIFFERENCES: usize = 200;
+const MOST_IMPORTED: usize = 2_000_000;
 
 pub struct Service(pub Arc<Coordinator>);
 
 type Answer<T> = Result<Response<T>, Status>;
 
 impl Service {
+    async fn rated(&self, study: &str, is_wanted: bool) -> Result<Arc<[Recommendation]>, Status> {
+        if is_wanted { self.0.registry()?.find(study)?.rated().await } else { Ok(Arc::default()) }
+    }
+
     async fn apply<T: Send + 'static>(
         &self,
         study: &str,
@@ -36,8 +44,9 @@ impl Service {
     }
 }
 
-fn describe(live: &Live) -> Option<Study> {
-    Some(Study { spec_json: live.study.spec().to_json().to_string(), summary: Some(live.summary().into()) })
+fn describe(live: &Live, rated: &[Recommendation]) -> Option<Study> {
+    let (spec_json, summary) = (live.study.spec().to_json().to_string(), Some(live.summary(rated).into()));
+    Some(Study { spec_json, summary, spec_revision: live.asks.spec_revision })
 }
 
 fn label(text: String, field: &str) -> Result<String, Status> {
@@ -58,6 +67,22 @@ fn read_spec(text: &str) -> Result<Spec, String> {
     Spec::from_json(&document, "").map_err(|error| format!("{:.1500}", error.to_string()))
 }
 
+async fn usable_spec(text: &str) -> Result<Arc<Spec>, Status> {
+    let spec = Arc::new(read_spec(text).map_err(Status::invalid_argument)?);
+    let (rules, checked) = (spec.rules().map(|rule| &*rule.text).collect::<Vec<_>>().join("`, `"), spec.clone());
+    match rules.is_empty() || compute(move || has_room(&checked)).await == Some(true) {
+        true => Ok(spec),
+        false => Err(Status::invalid_argument(format!(
+            "constraints: no point of the space was found that satisfies `{rules:.1000}`; loosen them, or give one in `start`"
+        ))),
+    }
+}
+
+fn row(ImportedResult { line, trial_id, params, outcome }: ImportedResult) -> Result<Row, Status> {
+    let subject = if trial_id > 0 { Subject::Own(trial_id) } else { Subject::Earlier(params_from_wire(params)?) };
+    Ok(Row { line, subject, outcome: required(outcome, "outcome")?.try_into()? })
+}
+
 #[tonic::async_trait]
 impl CoordinatorService for Service {
     async fn ask(&self, request: Request<AskRequest>) -> Answer<AskResponse> {
@@ -71,7 +96,7 @@ impl CoordinatorService for Service {
         let TellRequest { study, trial_id, attempt_id, outcome, progress } = request.into_inner();
         let outcome = required(outcome, "outcome")?.try_into()?;
         self.apply(&study, move |Live { study, .. }| {
-            let state = study.tell(trial_id, &attempt_id, outcome, reports(progress), wall_clock())?;
+            let state = study.tell(trial_id, &attempt_id, outcome, reports(progress))?;
             Ok(TellResponse {
                 trial_state: TrialState::from(state).into(),
                 study_state: StudyState::from(study.state()).into(),
@@ -82,43 +107,99 @@ impl CoordinatorService for Service {
 
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Answer<HeartbeatResponse> {
         let HeartbeatRequest { study, beats } = request.into_inner();
-        self.apply(&study, |Live { study, .. }| {
+        self.apply(&study, |live| {
             let unwanted = |Beat { trial_id, attempt_id, progress }| {
-                (!study.heartbeat(trial_id, &attempt_id, reports(progress))).then_some(attempt_id)
+                (!live.heartbeat(trial_id, &attempt_id, reports(progress))).then_some(attempt_id)
             };
             let stop_attempt_ids = beats.into_iter().filter_map(unwanted).collect();
-            Ok(HeartbeatResponse { stop_attempt_ids, lease_seconds: study.spec().lease.as_secs_f64() })
+            Ok(HeartbeatResponse { stop_attempt_ids, lease_seconds: live.study.spec().lease.as_secs_f64() })
         })
         .await
     }
 
     async fn create_study(&self, request: Request<CreateStudyRequest>) -> Answer<CreateStudyResponse> {
-        let spec = Arc::new(read_spec(&request.into_inner().spec_json).map_err(Status::invalid_argument)?);
+        let spec = usable_spec(&request.into_inner().spec_json).await?;
         let created = self.0.registry()?.ensure(spec.clone()).await?;
         self.apply(&spec.name.clone(), move |live| {
-            live.study.reconcile(&spec)?;
-            Ok(CreateStudyResponse { study: describe(live), created })
+            live.reconcile(&spec)?;
+            Ok(CreateStudyResponse { study: describe(live, &[]), created })
         })
         .await
     }
 
     async fn get_study(&self, request: Request<GetStudyRequest>) -> Answer<GetStudyResponse> {
-        self.apply(&request.into_inner().study, |live| Ok(GetStudyResponse { study: describe(live) })).await
+        let GetStudyRequest { study, observed_best } = request.into_inner();
+        let rated = self.rated(&study, !observed_best).await?;
+        self.apply(&study, move |live| Ok(GetStudyResponse { study: describe(live, &rated) })).await
+    }
+
+    async fn update_study(&self, request: Request<UpdateStudyRequest>) -> Answer<UpdateStudyResponse> {
+        let UpdateStudyRequest { spec_json, was } = request.into_inner();
+        let (spec, was) = (usable_spec(&spec_json).await?, params_from_wire(was)?);
+        self.apply(&spec.name.clone(), move |live| {
+            let differences = live.study.spec().differences(&spec).into_iter().take(MOST_DIFFERENCES);
+            let differences = differences.map(|line| format!("{line:.500}")).collect();
+            live.update(spec, &was)?;
+            Ok(UpdateStudyResponse { study: describe(live, &[]), differences })
+        })
+        .await
+    }
+
+    async fn delete_study(&self, request: Request<DeleteStudyRequest>) -> Answer<DeleteStudyResponse> {
+        self.0.registry()?.delete(request.into_inner().study).await.map(|()| DeleteStudyResponse {}.into())
+    }
+
+    async fn pause_study(&self, request: Request<PauseStudyRequest>) -> Answer<PauseStudyResponse> {
+        self.apply(&request.into_inner().study, |live| {
+            live.study.ask_to_pause();
+            Ok(PauseStudyResponse { study: describe(live, &[]) })
+        })
+        .await
+    }
+
+    async fn import_results(&self, request: Request<Streaming<ImportResultsRequest>>) -> Answer<ImportResultsResponse> {
+        let (mut messages, mut last, mut rows) = (request.into_inner(), ImportResultsRequest::default(), Vec::new());
+        while let Some(message) = messages.message().await? {
+            last = message;
+            last.results.drain(..).try_for_each(|result| row(result).map(|row| rows.push(row)))?;
+            if rows.len() > MOST_IMPORTED {
+                return Err(Status::invalid_argument(format!("one import holds at most {MOST_IMPORTED} results")));
+            }
+        }
+        self.apply(&last.study, move |live| {
+            let Imported { added, told, corrected, known } = live.study.import(rows, last.correct)?;
+            Ok(ImportResultsResponse { added, told, corrected, known })
+        })
+        .await
+    }
+
+    async fn correct_trial(&self, request: Request<CorrectTrialRequest>) -> Answer<CorrectTrialResponse> {
+        let CorrectTrialRequest { study, trial_id, outcome } = request.into_inner();
+        let row = Row { line: 0, subject: Subject::Own(trial_id), outcome: required(outcome, "outcome")?.try_into()? };
+        self.apply(&study, move |Live { study, .. }| {
+            study.import(vec![row], true)?;
+            Ok(CorrectTrialResponse { trial_state: TrialState::from(study.trial(trial_id).state).into() })
+        })
+        .await
     }
 
     async fn list_studies(&self, request: Request<ListStudiesRequest>) -> Answer<ListStudiesResponse> {
         let mut summaries = Vec::new();
         for handle in self.0.registry()?.after(&request.into_inner().after_name, STUDIES_PER_PAGE + 1) {
-            summaries.push(handle.apply(|live| Summary::from(live.summary())).await?);
+            let rated = handle.rated().await?;
+            summaries.push(handle.apply(move |live| Summary::from(live.summary(&rated))).await?);
         }
         let (studies, more) = page(&mut summaries.into_iter().peekable(), STUDIES_PER_PAGE);
         Ok(Response::new(ListStudiesResponse { studies, more }))
     }
 
     async fn resume_study(&self, request: Request<ResumeStudyRequest>) -> Answer<ResumeStudyResponse> {
-        self.apply(&request.into_inner().study, |live| {
-            live.study.resume();
-            Ok(ResumeStudyResponse { study: describe(live) })
+        let ResumeStudyRequest { study, only_automatic } = request.into_inner();
+        self.apply(&study, move |live| {
+            if !(only_automatic && live.study.pause() == Some(core::Pause::Asked)) {
+                live.study.resume();
+            }
+            Ok(ResumeStudyResponse { study: describe(live, &[]) })
         })
         .await
     }
@@ -145,13 +226,21 @@ impl CoordinatorService for Service {
     }
 
     async fn list_trials(&self, request: Request<ListTrialsRequest>) -> Answer<ListTrialsResponse> {
-        let ListTrialsRequest { study, after_id, limit, states } = request.into_inner();
-        self.apply(&study, move |Live { study, .. }| {
-            let is_wanted =
-                |trial: &&core::Trial| states.is_empty() || states.contains(&TrialState::from(trial.state).into());
-            let wanted = study.trials().iter().skip(after_id as usize).filter(is_wanted);
+        let ListTrialsRequest { study, after_id, limit, states, only_best } = request.into_inner();
+        let rated = self.rated(&study, only_best).await?;
+        self.apply(&study, move |live| {
+            let chosen: Box<dyn Iterator<Item = Recommendation>> = if only_best {
+                let mut best = live.best(&rated);
+                best.sort_by_key(|best| best.trial);
+                Box::new(best.into_iter().filter(|best| best.trial > after_id))
+            } else {
+                let later = live.study.trials().iter().skip(after_id as usize);
+                Box::new(later.map(|trial| Recommendation { trial: trial.id, estimate: Default::default() }))
+            };
+            let state = |it: &Recommendation| TrialState::from(live.study.trial(it.trial).state).into();
+            let wanted = chosen.filter(|it| states.is_empty() || states.contains(&state(it)));
             let limit = if limit == 0 { usize::MAX } else { limit as usize };
-            let (trials, more) = page(&mut wanted.map(|trial| Trial::from(study.named(trial))).peekable(), limit);
+            let (trials, more) = page(&mut wanted.map(|it| Trial::from(live.show(it))).peekable(), limit);
             Ok(ListTrialsResponse { trials, more })
         })
         .await
@@ -172,6 +261,6 @@ impl CoordinatorService for Service {
                 "the store has a study `{name}` already, which is left as it is"
             )));
         }
-        self.apply(&name, |live| Ok(RestoreStudyResponse { study: describe(live) })).await
+        self.apply(&name, |live| Ok(RestoreStudyResponse { study: describe(live, &[]) })).await
     }
 }

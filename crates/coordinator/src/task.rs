@@ -18,6 +18,7 @@ use crate::Tenure;
 use crate::asks::Waiter;
 use crate::live::{Live, wall_clock};
 use crate::metrics::Metrics;
+use crate::rating::Rating;
 use crate::writer::{Stored, Writer};
 
 const LONGEST_TICK: Duration = Duration::from_millis(250);
@@ -34,6 +35,21 @@ pub struct Shared {
     pub abandoned: CancellationToken,
 }
 
+impl Shared {
+    /// Tries until the store can be read; `None` if the coordinator leaves first.
+    pub async fn reload(&self, name: &str, mut meanwhile: impl FnMut()) -> Option<Option<Stored>> {
+        while self.stopping.run_until_cancelled(sleep(RELOAD_INTERVAL)).await.is_some()
+            && !self.abandoned.is_cancelled()
+        {
+            meanwhile();
+            if let Ok(mut studies) = self.writer.load(Some(name)).await {
+                return Some(studies.pop());
+            }
+        }
+        None
+    }
+}
+
 /// Sends an answer. Dropping it instead tells the caller `UNAVAILABLE`.
 type Reply = Box<dyn FnOnce() + Send>;
 
@@ -45,7 +61,9 @@ enum Request {
 #[derive(Clone)]
 pub struct Handle {
     pub uid: Arc<str>,
+    pub rating: Arc<Rating>,
     requests: mpsc::UnboundedSender<Request>,
+    ending: CancellationToken,
     shared: Arc<Shared>,
 }
 
@@ -53,9 +71,16 @@ impl Handle {
     /// The task ends with the study's last committed state, if that is known.
     pub fn new(stored: Stored, shared: Arc<Shared>) -> (Self, impl Future<Output = Option<Summary>>) {
         let (requests, inbox) = mpsc::unbounded_channel();
-        let handle = Self { uid: (*stored.0.uid).into(), requests, shared: shared.clone() };
-        let task = shared.abandoned.clone().run_until_cancelled_owned(Task { inbox, shared }.run(stored));
+        let (uid, ending) = ((*stored.0.uid).into(), shared.stopping.child_token());
+        let handle = Self { uid, rating: Arc::default(), requests, ending: ending.clone(), shared: shared.clone() };
+        let task = shared.abandoned.clone().run_until_cancelled_owned(Task { inbox, ending, shared }.run(stored));
         (handle, task.map(Option::flatten))
+    }
+
+    /// Returns once the task has made its last commit.
+    pub async fn end(&self) {
+        self.ending.cancel();
+        self.requests.closed().await;
     }
 
     async fn send<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Result<T, Status> {
@@ -89,6 +114,7 @@ impl Handle {
 
 struct Task {
     inbox: mpsc::UnboundedReceiver<Request>,
+    ending: CancellationToken,
     shared: Arc<Shared>,
 }
 
@@ -98,12 +124,12 @@ impl Task {
         loop {
             let mut live = Live::new(stored, self.shared.clone());
             match AssertUnwindSafe(self.serve(&mut live)).catch_unwind().await {
-                Ok(Ok(())) => return Some(live.summary()),
+                Ok(Ok(())) => return Some(live.summary(&[])),
                 Ok(Err(error)) => tracing::error!(study = name, "a commit failed, so the study is read again: {error}"),
                 Err(_) => tracing::error!(study = name, "the study's task panicked, so it is read again"),
             }
             drop(live);
-            stored = self.reload(&name).await?;
+            stored = self.shared.reload(&name, || while self.inbox.try_recv().is_ok() {}).await??;
         }
     }
 
@@ -113,11 +139,12 @@ impl Task {
             let tick = LONGEST_TICK.min(live.study.spec().lease / 8);
             let has_deadlines = live.study.counts().running > 0 || live.asks.demand() > 0;
             tokio::select! {
-                () = self.shared.stopping.cancelled() => return Ok(()),
+                () = self.ending.cancelled() => return Ok(()),
                 count = self.inbox.recv_many(&mut requests, usize::MAX) => if count == 0 { return Ok(()) },
                 batch = live.search.finished() => if let Some(batch) = batch { live.study.enqueue(batch.points, batch.wanted) },
                 () = sleep_until(last_tick + tick), if has_deadlines => {}
             }
+            live.study.set_time(wall_clock());
             let mut replies = Vec::new();
             for request in requests.drain(..) {
                 match request {
@@ -131,7 +158,7 @@ impl Task {
                 live.advance(if is_serving { last_tick.elapsed().min(2 * tick) } else { Duration::ZERO });
                 last_tick = Instant::now();
             }
-            let answers = live.asks.serve(&mut live.study, wall_clock());
+            let answers = live.asks.serve(&mut live.study);
             let changes = live.study.take_changes();
             live.search.note(changes.as_ref().map_or(&[], |changes| &changes.trials));
             live.search.start(&live.study, live.study.shortfall(live.asks.next_batch()));
@@ -145,17 +172,6 @@ impl Task {
                     live.metrics.asks.observe(waiter.since.elapsed().as_secs_f64());
                 }
                 let _ = waiter.reply.send(answer);
-            }
-        }
-    }
-
-    /// Turns every request away until the store can be read.
-    async fn reload(&mut self, name: &str) -> Option<Stored> {
-        loop {
-            self.shared.stopping.run_until_cancelled(sleep(RELOAD_INTERVAL)).await?;
-            while self.inbox.try_recv().is_ok() {}
-            if let Ok(mut studies) = self.shared.writer.load(Some(name)).await {
-                return studies.pop();
             }
         }
     }

@@ -17,6 +17,7 @@ enum Job {
     Commit(Changes, Reply<()>),
     /// One study by name, or all.
     Load(Option<String>, Reply<Vec<Stored>>),
+    Delete(Arc<str>, Reply<()>),
     Close(Reply<()>),
 }
 
@@ -63,6 +64,10 @@ impl Writer {
         self.request(|reply| Job::Load(name.map(str::to_owned), reply)).await
     }
 
+    pub async fn delete(&self, uid: Arc<str>) -> Result<(), StoreError> {
+        self.request(|reply| Job::Delete(uid, reply)).await
+    }
+
     pub async fn close(&self) {
         let _ = self.request(Job::Close).await;
     }
@@ -84,6 +89,7 @@ fn work(
                     replies.push(reply);
                 }
                 Job::Load(name, reply) => drop(reply.send(load(store.as_mut(), name))),
+                Job::Delete(uid, reply) => drop(reply.send(store.delete(&uid))),
                 Job::Close(reply) => closing = Some(reply),
             }
         }

@@ -25,6 +25,10 @@ impl Store for Flaky {
         self.store.trials(study)
     }
 
+    fn delete(&mut self, uid: &str) -> Result<(), StoreError> {
+        self.store.delete(uid)
+    }
+
     fn commit(&mut self, changes: &[Changes]) -> Result<(), StoreError> {
         let fails = self.commits.fetch_add(1, Ordering::Relaxed) == self.fail_at;
         if !fails || self.writes_anyway {

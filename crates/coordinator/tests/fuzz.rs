@@ -59,7 +59,7 @@ async fn restore(piece: Vec<u8>) -> Result<(Client, String), Status> {
 }
 
 async fn try_out(client: &mut Client, study: String) -> Result<(), Status> {
-    client.resume_study(ResumeStudyRequest { study: study.clone() }).await?;
+    client.resume_study(ResumeStudyRequest { study: study.clone(), only_automatic: false }).await?;
     client.ask(AskRequest { study: study.clone(), count: 2, no_wait: true, ..Default::default() }).await?;
     client.list_trials(ListTrialsRequest { study, ..Default::default() }).await.map(drop)
 }
@@ -129,13 +129,19 @@ async fn call(client: &mut Client, held: &mut Vec<Assignment>, rng: &mut ChaCha8
             client.list_studies(damaged(ListStudiesRequest { after_name: "a".into() }, rng)).await?;
             client
                 .list_trials(damaged(
-                    ListTrialsRequest { study: study.clone(), after_id: 1, limit: 5, states: vec![2] },
+                    ListTrialsRequest {
+                        study: study.clone(),
+                        after_id: 1,
+                        limit: 5,
+                        states: vec![3],
+                        only_best: rng.random(),
+                    },
                     rng,
                 ))
                 .await?;
-            client.get_study(damaged(GetStudyRequest { study }, rng)).await?;
+            client.get_study(damaged(GetStudyRequest { study, observed_best: false }, rng)).await?;
         }
-        12 => drop(client.resume_study(damaged(ResumeStudyRequest { study }, rng)).await?),
+        12 => drop(client.resume_study(damaged(ResumeStudyRequest { study, only_automatic: false }, rng)).await?),
         _ => {
             let (mut fresh, name) = restore(mutate(&[backup(client, "s").await?], rng)).await?;
             try_out(&mut fresh, name).await?;

@@ -125,6 +125,61 @@ impl Domain {
         }
     }
 
+    /// The choice that `word` spells without quotes, in any letter case if that leaves no doubt.
+    pub fn coordinate_of_word(&self, word: &str) -> Option<f64> {
+        let Self::Choice { values, .. } = self else { return None };
+        let as_json = || self.coordinate(&serde_json::from_str(word).ok()?);
+        let folded = || {
+            let word = word.to_lowercase();
+            let is_meant = |value: &Value| match value {
+                Value::String(text) => text.trim().to_lowercase() == word,
+                Value::Null => word == "none" || word == "null",
+                other => other.to_string().replace(' ', "") == word.replace(' ', ""),
+            };
+            let mut meant = values.iter().enumerate().filter(|(_, value)| is_meant(value));
+            meant.next().filter(|_| meant.next().is_none()).map(|(index, _)| index as f64)
+        };
+        as_json().or_else(|| self.coordinate(&word.into())).or_else(folded)
+    }
+
+    /// Where any value lies: between or beyond the levels, at one more choice, or at infinity if nowhere.
+    pub fn place(&self, value: &Value) -> f64 {
+        self.coordinate(value).unwrap_or_else(|| match (self, value.as_f64()) {
+            (Self::Choice { values, ordered: false }, _) => values.len() as f64,
+            (_, None) => f64::INFINITY,
+            (Self::Range { .. }, Some(number)) => number,
+            (Self::Steps(steps), Some(number)) => (number - steps.low) / steps.step,
+            (Self::Choice { values, .. }, Some(number)) => {
+                let below = values.partition_point(|value| value.as_f64() < Some(number)) as f64;
+                // Half way between two values, or a whole level past the end.
+                if below == 0.0 {
+                    -1.0
+                } else if below == values.len() as f64 {
+                    below
+                } else {
+                    below - 0.5
+                }
+            }
+        })
+    }
+
+    /// Whether arithmetic can use any of its values. True is 1, and false 0.
+    pub fn has_numbers(&self) -> bool {
+        !matches!(self, Self::Choice { values, .. } if !values.iter().any(|value| value.is_number() || value.is_boolean()))
+    }
+
+    /// The value at a coordinate as a number; NaN if it is none.
+    pub fn number(&self, coordinate: f64) -> f64 {
+        match self {
+            Self::Range { .. } => coordinate,
+            Self::Steps(steps) => steps.number(coordinate),
+            Self::Choice { values, .. } => {
+                let value = values.get(coordinate as usize).filter(|_| coordinate >= 0.0 && coordinate.fract() == 0.0);
+                value.and_then(|value| value.as_f64().or(value.as_bool().map(f64::from))).unwrap_or(f64::NAN)
+            }
+        }
+    }
+
     /// The domain as a study file writes it.
     pub fn to_json(&self) -> Value {
         match self {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, Params, Spec, Trial, TrialState};
+use crate::{Millis, Origin, Params, Spec, Trial, TrialState};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StudyRecord {
@@ -39,10 +39,12 @@ pub struct Changes {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pause {
-    /// Its first results all failed.
+    /// Its first results all failed, or a long run of later ones did.
     Failing,
     /// Several trials in a row were lost.
     Losing,
+    /// Someone paused it.
+    Asked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -66,8 +68,9 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub fn of(&mut self, state: TrialState) -> &mut u32 {
-        match state {
+    pub fn of(&mut self, trial: &Trial) -> &mut u32 {
+        match trial.state {
+            _ if trial.origin == Origin::Added => &mut self.added,
             TrialState::Queued => &mut self.queued,
             TrialState::Running => &mut self.running,
             TrialState::Completed => &mut self.completed,
@@ -114,5 +117,11 @@ pub struct Summary {
     pub waiting: u32,
     /// Why search last fell back from its model, if it has.
     pub fallback: Option<String>,
+    /// The first of the best trials, if there are very many.
     pub best: Vec<Trial<Params>>,
+    pub best_count: u32,
+}
+
+impl Summary {
+    pub const MOST_BEST: usize = 100;
 }

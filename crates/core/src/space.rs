@@ -5,34 +5,57 @@ use std::sync::Arc;
 
 use crate::{Domain, did_you_mean};
 
-/// A point as users see it: a value for each parameter's name.
+/// A point as users see it: a value for each active parameter's name.
 pub type Params = serde_json::Map<String, serde_json::Value>;
+
+/// The coordinate of a parameter whose conditions do not hold.
+pub const INACTIVE: f64 = f64::NEG_INFINITY;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Param {
     pub name: String,
     pub domain: Domain,
+    /// It is active if all of these hold.
+    pub when: Vec<Condition>,
+}
+
+/// The parameter at index `parent` has one of `coordinates`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Condition {
+    pub parent: usize,
+    pub coordinates: Vec<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Space {
     pub params: Vec<Param>,
+    /// The parameters' indices as in the file, but with every parent before its children.
+    pub order: Vec<usize>,
 }
 
 /// One coordinate (see [`Domain`]) for each parameter of a [`Space`], in its order. Cheap to clone.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Point(Arc<[f64]>);
+pub struct Point {
+    coordinates: Arc<[f64]>,
+    /// The values of a trial that the space held before an update, and does not now. Its coordinates then only say
+    /// where it lies in relation to the space.
+    outside: Option<Arc<Params>>,
+}
 
 impl Point {
     pub fn coordinates(&self) -> &[f64] {
-        &self.0
+        &self.coordinates
+    }
+
+    pub fn is_outside(&self) -> bool {
+        self.outside.is_some()
     }
 }
 
 impl FromIterator<f64> for Point {
     fn from_iter<I: IntoIterator<Item = f64>>(coordinates: I) -> Self {
         // Adding zero turns -0.0 into 0.0, so that equal points hash alike.
-        Self(coordinates.into_iter().map(|x| x + 0.0).collect())
+        Self { coordinates: coordinates.into_iter().map(|x| x + 0.0).collect(), outside: None }
     }
 }
 
@@ -41,7 +64,7 @@ impl Eq for Point {}
 
 impl Hash for Point {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.iter().for_each(|x| state.write_u64(x.to_bits()));
+        self.coordinates.iter().for_each(|x| state.write_u64(x.to_bits()));
     }
 }
 
@@ -49,40 +72,67 @@ impl Hash for Point {
 #[error("{0}")]
 pub struct ParamsError(String);
 
+impl Param {
+    /// `coordinates` must be settled as far as its parents.
+    pub fn is_active(&self, coordinates: &[f64]) -> bool {
+        self.when.iter().all(|condition| condition.coordinates.contains(&coordinates[condition.parent]))
+    }
+}
+
 impl Space {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.params.iter().map(|param| param.name.as_str())
     }
 
-    /// How many points there are; `None` if more than can be counted.
-    pub fn size(&self) -> Option<u64> {
-        self.params.iter().try_fold(1u64, |size, param| size.checked_mul(param.domain.levels()?))
+    pub fn has_conditions(&self) -> bool {
+        self.params.iter().any(|param| !param.when.is_empty())
+    }
+
+    /// Goes through the parameters, parents first, and takes each active one's coordinate from `coordinate`.
+    pub fn build<E>(&self, mut coordinate: impl FnMut(usize, &Param) -> Result<f64, E>) -> Result<Vec<f64>, E> {
+        let mut coordinates = vec![INACTIVE; self.params.len()];
+        for &index in &self.order {
+            if self.params[index].is_active(&coordinates) {
+                coordinates[index] = coordinate(index, &self.params[index])?;
+            }
+        }
+        Ok(coordinates)
     }
 
     pub fn named(&self, point: &Point) -> Params {
-        self.params
-            .iter()
-            .zip(point.coordinates())
-            .map(|(param, &x)| (param.name.clone(), param.domain.value(x)))
-            .collect()
+        if let Some(params) = &point.outside {
+            return Params::clone(params);
+        }
+        let active = self.params.iter().zip(point.coordinates()).filter(|&(_, &x)| x != INACTIVE);
+        active.map(|(param, &x)| (param.name.clone(), param.domain.value(x))).collect()
     }
 
-    /// The point that `params` names, which must give every parameter a value of its domain.
+    /// The point that `params` names, which must give every active parameter a value of its domain.
+    /// A value for an inactive one is dropped.
     pub fn point(&self, params: &Params) -> Result<Point, ParamsError> {
         let unknown = || {
             let name = params.keys().find(|name| self.names().all(|known| known != *name))?;
             Some(ParamsError(format!("unknown parameter `{name}`; {}", did_you_mean(name, self.names()))))
         };
-        if params.len() > self.params.len() {
-            return Err(unknown().expect("more names than parameters"));
-        }
-        let coordinate = |Param { name, domain }: &Param| {
+        let mut found = 0;
+        let coordinates = self.build(|_, Param { name, domain, .. }| {
             let missing = || unknown().unwrap_or_else(|| ParamsError(format!("parameter `{name}` has no value")));
             let value = params.get(name).ok_or_else(missing)?;
+            found += 1;
             let outside = || ParamsError(format!("{name} = {value} is outside its domain, {}", domain.to_json()));
             domain.coordinate(value).ok_or_else(outside)
-        };
-        self.params.iter().map(coordinate).collect()
+        })?;
+        (found < params.len()).then(unknown).flatten().map_or(Ok(coordinates.into_iter().collect()), Err)
+    }
+
+    /// Any trial's point, with its values kept exactly, whether or not the space still holds it.
+    pub fn place(&self, params: Params) -> Point {
+        let is_whole = |point: &Point| point.coordinates.iter().filter(|&&x| x != INACTIVE).count() == params.len();
+        self.point(&params).ok().filter(is_whole).unwrap_or_else(|| {
+            let coordinate =
+                |param: &Param| params.get(&param.name).map_or(INACTIVE, |value| param.domain.place(value));
+            Point { coordinates: self.params.iter().map(coordinate).collect(), outside: Some(params.into()) }
+        })
     }
 
     /// `params` in the order of the study file, which maps on the wire do not keep.

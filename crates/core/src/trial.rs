@@ -31,6 +31,8 @@ pub enum TrialState {
 pub enum Origin {
     /// An earlier result that the user brought; it spends no budget.
     Added,
+    /// One of the study file's `start` points.
+    Start,
     Random,
     Sobol,
     Grid,
@@ -58,7 +60,7 @@ pub enum Outcome {
 }
 
 /// One hand-out of a trial.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
     pub id: AttemptId,
     pub worker: String,
@@ -71,6 +73,9 @@ pub struct Attempt {
     /// The worker fell silent. An outcome may still come.
     pub lapsed: bool,
     pub outcome: Option<Outcome>,
+    /// The study changed while it was out, so it need not report metrics that constraints have asked for since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub predates_update: bool,
 }
 
 impl Attempt {
@@ -86,6 +91,14 @@ pub struct Report {
     pub metrics: Metrics,
 }
 
+/// What the model makes of a noisy objective at a point, in the objective's own units.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Estimate {
+    pub mean: f64,
+    /// One standard deviation of that mean.
+    pub spread: f64,
+}
+
 /// `P` is a compact [`Point`] inside the coordinator, and named [`crate::Params`] everywhere else.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial<P = Point> {
@@ -99,12 +112,16 @@ pub struct Trial<P = Point> {
     /// The request that brought an added trial, so that a repeat adds nothing.
     #[serde(skip)]
     pub added_by: Option<String>,
+    /// By objective. Only the best trials of a noisy study have it, and only in a reply.
+    #[serde(skip_deserializing, skip_serializing_if = "BTreeMap::is_empty")]
+    pub estimate: BTreeMap<String, Estimate>,
 }
 
 impl<P> Trial<P> {
     pub fn queued(id: TrialId, params: P, origin: Origin) -> Self {
         let (state, metrics) = (TrialState::Queued, Metrics::new());
-        Self { id, state, params, metrics, origin, attempts: Vec::new(), progress: Vec::new(), added_by: None }
+        let (attempts, progress, estimate) = Default::default();
+        Self { id, state, params, metrics, origin, attempts, progress, added_by: None, estimate }
     }
 
     /// The same trial with its point in another form.
@@ -118,6 +135,7 @@ impl<P> Trial<P> {
             attempts: self.attempts.clone(),
             progress: self.progress.clone(),
             added_by: self.added_by.clone(),
+            estimate: self.estimate.clone(),
         }
     }
 

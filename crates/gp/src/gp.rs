@@ -132,6 +132,16 @@ impl Gp {
             .collect()
     }
 
+    /// What the other points predict of each of the GP's own, noise included.
+    pub fn leave_one_out(&self, targets: &[f64]) -> Vec<Prediction> {
+        let held_out = |(j, target): (usize, &f64)| {
+            let column = &self.whitener.col_as_slice(j)[j..self.len()];
+            let variance = dot(column, column).recip();
+            Prediction { mean: target - variance * dot(column, &self.surprises[j..]), variance }
+        };
+        targets.iter().enumerate().map(held_out).collect()
+    }
+
     fn whitened(&self, points: MatRef<f64>, with_slopes: bool) -> (Covariance, Mat<f64>) {
         let covariance = self.inputs.covariance(points, with_slopes, |_| self.len());
         let white = product(Full, 1.0, (self.whitener(), Lower), (covariance.values(), Full));
@@ -150,18 +160,18 @@ impl Gp {
         (0..points.ncols()).map(|j| self.prediction(points.col(j), white.col_as_slice(j))).collect()
     }
 
-    /// `score` of the prediction at each point, and its gradients by the points.
+    /// `score` of each point's index and prediction, and its gradients by the points.
     pub fn differentiate(
         &self,
         points: MatRef<f64>,
-        score: impl Fn(Prediction) -> Sensitivity,
+        score: impl Fn(usize, Prediction) -> Sensitivity,
     ) -> (Vec<f64>, Mat<f64>) {
         let (covariance, mut white) = self.whitened(points, true);
         let mut values = Vec::with_capacity(points.ncols());
         let mut gradients = Mat::zeros(points.nrows(), points.ncols());
         for j in 0..points.ncols() {
             let Sensitivity { value, by_mean, by_variance } =
-                score(self.prediction(points.col(j), white.col_as_slice(j)));
+                score(j, self.prediction(points.col(j), white.col_as_slice(j)));
             values.push(value);
             self.hyper().add_trend_gradient(points.col(j), by_mean, gradients.col_as_slice_mut(j));
             for (v, surprise) in white.col_as_slice_mut(j).iter_mut().zip(&self.surprises) {

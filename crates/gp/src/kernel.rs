@@ -60,7 +60,7 @@ pub struct Hyper {
     pub noise: f64,
     /// Of the [`crate::Warp`] that makes the targets, if one does.
     pub offset: f64,
-    /// The prior mean is a constant plus `bowl`·Σ(xᵢ − ½)² over the ordered axes. It is not fitted.
+    /// The prior mean is a constant plus `bowl`·Σ(xᵢ − ½)² over the ordered axes, level outside [0, 1]. It is not fitted.
     pub bowl: f64,
 }
 
@@ -70,7 +70,10 @@ impl Hyper {
     }
 
     fn off_centre<'a>(&'a self, point: ColRef<'a, f64>) -> impl Iterator<Item = f64> + 'a {
-        point.iter().zip(self.axes.iter()).map(|(x, axis)| if *axis == Axis::Ordered { x - 0.5 } else { 0.0 })
+        point
+            .iter()
+            .zip(self.axes.iter())
+            .map(|(x, axis)| if *axis == Axis::Ordered { (x - 0.5).clamp(-0.5, 0.5) } else { 0.0 })
     }
 
     /// The prior mean, less its constant.

@@ -19,7 +19,7 @@ pub use kernel::{Axis, Hyper, Shape};
 pub use likelihood::Likelihood;
 pub use paths::Paths;
 pub use prior::{LogNormal, Prior};
-pub use warp::Warp;
+pub use warp::{Scale, Warp};
 
 /// The covariance could not be factored, even with jitter.
 #[derive(Clone, Copy, Debug, thiserror::Error)]

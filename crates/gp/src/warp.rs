@@ -1,5 +1,7 @@
 //! Turns losses into targets that a stationary GP can fit.
 
+use crate::Prediction;
+
 /// A gap counts as at most this many typical ones: how badly a trial diverged says little.
 const WIDEST_GAP: f64 = 10.0;
 
@@ -10,6 +12,38 @@ const WIDEST_GAP: f64 = 10.0;
 #[derive(Clone, Debug)]
 pub struct Warp {
     gaps: Vec<f64>,
+    /// Half the best loss, and half the median gap.
+    origin: (f64, f64),
+}
+
+/// A warp at one offset, for going between targets and losses.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scale {
+    origin: (f64, f64),
+    offset: f64,
+    /// The mean and standard deviation of the logarithms.
+    mean: f64,
+    sd: f64,
+}
+
+impl Scale {
+    /// Losses are exp(steepness·target), shifted and scaled.
+    pub fn steepness(&self) -> f64 {
+        self.sd
+    }
+
+    pub fn target(&self, loss: f64) -> f64 {
+        let gap = ((0.5 * loss - self.origin.0) / self.origin.1).clamp(-0.9 * self.offset, WIDEST_GAP);
+        ((gap + self.offset).ln() - self.mean) / self.sd
+    }
+
+    /// The mean and standard deviation of the expected loss, where targets are observed with variance `noise`.
+    pub fn losses(&self, predicted: Prediction, noise: f64) -> (f64, f64) {
+        let spread = self.sd * self.sd;
+        let mean = (self.mean + self.sd * predicted.mean + 0.5 * spread * (predicted.variance + noise)).exp();
+        let sd = mean * (spread * predicted.variance).exp_m1().sqrt();
+        (2.0 * (self.origin.0 + self.origin.1 * (mean - self.offset)), 2.0 * self.origin.1 * sd)
+    }
 }
 
 pub(crate) struct Warped {
@@ -32,18 +66,27 @@ impl Warp {
         let typical = above.get(above.len().saturating_sub(1) / 2).map_or(1.0, |median| median - best);
         let gap =
             |loss: &f64| if loss.is_finite() { ((0.5 * loss - best) / typical).min(WIDEST_GAP) } else { WIDEST_GAP };
-        Self { gaps: losses.iter().map(gap).collect() }
+        Self { gaps: losses.iter().map(gap).collect(), origin: (best, typical) }
     }
 
     pub fn targets(&self, offset: f64) -> Vec<f64> {
         self.at(offset).targets
     }
 
-    pub(crate) fn at(&self, offset: f64) -> Warped {
+    pub fn scale(&self, offset: f64) -> Scale {
+        self.logs(offset).1
+    }
+
+    fn logs(&self, offset: f64) -> (Vec<f64>, Scale) {
         let count = self.gaps.len() as f64;
         let logs: Vec<f64> = self.gaps.iter().map(|gap| (gap + offset).ln()).collect();
         let mean = logs.iter().sum::<f64>() / count;
         let sd = (logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / count).sqrt().max(1e-9);
+        (logs, Scale { origin: self.origin, offset, mean, sd })
+    }
+
+    pub(crate) fn at(&self, offset: f64) -> Warped {
+        let (count, (logs, Scale { mean, sd, .. })) = (self.gaps.len() as f64, self.logs(offset));
         let targets: Vec<f64> = logs.iter().map(|log| (log - mean) / sd).collect();
 
         let rises: Vec<f64> = self.gaps.iter().map(|gap| offset / (gap + offset)).collect();

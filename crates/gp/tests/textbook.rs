@@ -186,7 +186,7 @@ fn gradients_by_the_point_match_finite_differences() {
                 }
             }
         };
-        check(&score, gp.differentiate(queries.as_ref(), sensitivity));
+        check(&score, gp.differentiate(queries.as_ref(), |_, predicted| sensitivity(predicted)));
         check(&path, paths.differentiate(&which, queries.as_ref()));
     }
 }

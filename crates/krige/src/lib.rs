@@ -6,6 +6,7 @@ mod home;
 mod owner;
 mod port;
 mod session;
+mod table;
 mod tls;
 
 use std::path::Path;
@@ -15,6 +16,7 @@ use krige_core::Spec;
 
 pub use port::Listen;
 pub use session::{Access, Session, Target};
+pub use table::{ImportOptions, Imported, import};
 
 /// Reads and validates a study file.
 pub fn read_spec(path: &Path) -> Result<Spec> {

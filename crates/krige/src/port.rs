@@ -11,6 +11,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use tonic::codegen::http::uri::Authority;
 
 use crate::fork::NotInherited;
 use crate::home::Home;
@@ -161,8 +162,12 @@ async fn bind(address: &str) -> Result<(TcpListener, SocketAddr)> {
 /// The host and port that others should use.
 async fn advertised(listen: &Listen, bound: SocketAddr) -> Result<(String, u16)> {
     if let Some(text) = &listen.advertise {
-        let malformed = |_| Kind::Input.because(format!("cannot advertise `{text}`; write it as HOST or HOST:PORT"));
-        let authority: tonic::codegen::http::uri::Authority = text.parse().map_err(malformed)?;
+        let malformed = || Kind::Input.because(format!("cannot advertise `{text}`; write it as HOST or HOST:PORT"));
+        let authority = text
+            .parse::<Authority>()
+            .ok()
+            .filter(|it| it.port_u16().is_some() || it.host() == text)
+            .ok_or_else(malformed)?;
         return Ok((
             authority.host().trim_matches(['[', ']']).to_owned(),
             authority.port_u16().unwrap_or(bound.port()),

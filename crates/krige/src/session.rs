@@ -109,6 +109,8 @@ impl Locator {
             _ if owner.is_some() => {}
             (Target::Memory, _) => *owner = Some(Owner::in_memory().await?),
             (Target::Directory(dir), _) if Home(dir.clone()).belongs_to_database() => {}
+            // Its coordinator has yet to start.
+            (Target::Directory(dir), _) if variable("KRIGE_STORE").is_some() && !Home(dir.clone()).has_store() => {}
             (Target::Directory(dir), Access::Open) if !Home(dir.clone()).has_store() => {
                 return Err(
                     Kind::Missing.because(format!("there are no studies in {}; is --dir right?", dir.display()))

@@ -57,8 +57,13 @@ pub fn own(certificate: &Path, key: &Path, ca: Option<&Path>, host: &str) -> Res
     })?;
     let private = PrivateKeyDer::from_pem_slice(read_text(key, LARGEST_FILE)?.as_bytes());
     let private = private.map_err(|_| Kind::Input.at(key)("it holds no unencrypted private key in PEM form"))?;
-    let unfit =
-        |error| Kind::Input.because(format!("{} does not go with {}: {error}", key.display(), certificate.display()));
+    let unfit = |error| {
+        Kind::Input.because(format!(
+            "{} and {} cannot be used: {error}; they must match, and the certificate be X.509 v3",
+            key.display(),
+            certificate.display()
+        ))
+    };
     Ok((ca, config(chain, private).map_err(unfit)?))
 }
 

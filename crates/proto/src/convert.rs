@@ -65,7 +65,7 @@ macro_rules! same_variants {
 }
 same_variants!(TrialState: Queued, Running, Completed, Stopped, Failed, Lost);
 same_variants!(StudyState: Active, Paused, Finished);
-same_variants!(Origin: Added, Random, Sobol, Grid, Ei, Thompson);
+same_variants!(Origin: Added, Start, Random, Sobol, Grid, Ei, Thompson);
 
 /// Conversions between structs that have the same fields.
 macro_rules! same_fields {
@@ -84,6 +84,7 @@ macro_rules! same_fields {
     };
 }
 same_fields!(Report: step, metrics);
+same_fields!(Estimate: mean, spread);
 same_fields!(Counts: queued, running, completed, stopped, failed, lost, added);
 
 impl From<core::Outcome> for wire::Outcome {
@@ -113,7 +114,7 @@ impl TryFrom<wire::Outcome> for core::Outcome {
 
 impl From<core::Attempt> for wire::Attempt {
     fn from(
-        core::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome }: core::Attempt,
+        core::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome, predates_update: _ }: core::Attempt,
     ) -> Self {
         Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome: outcome.map(Into::into) }
     }
@@ -125,7 +126,7 @@ impl TryFrom<wire::Attempt> for core::Attempt {
     fn try_from(attempt: wire::Attempt) -> Result<Self, Status> {
         let wire::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome } = attempt;
         let outcome = outcome.map(TryInto::try_into).transpose()?;
-        Ok(Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome })
+        Ok(Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome, predates_update: false })
     }
 }
 
@@ -134,12 +135,8 @@ const MOST_ATTEMPT_BYTES: usize = 1 << 19;
 
 impl From<core::Trial<Params>> for wire::Trial {
     fn from(trial: core::Trial<Params>) -> Self {
-        let mut bytes = 0;
-        let fits = |attempt: &wire::Attempt| {
-            bytes += prost::Message::encoded_len(attempt);
-            bytes <= MOST_ATTEMPT_BYTES
-        };
-        let mut attempts: Vec<_> = trial.attempts.into_iter().rev().map(Into::into).take_while(fits).collect();
+        let latest_first = trial.attempts.into_iter().rev().map(wire::Attempt::from);
+        let (mut attempts, _) = crate::page_within(&mut latest_first.peekable(), usize::MAX, MOST_ATTEMPT_BYTES);
         attempts.reverse();
         Self {
             id: trial.id,
@@ -149,6 +146,7 @@ impl From<core::Trial<Params>> for wire::Trial {
             origin: wire::Origin::from(trial.origin).into(),
             attempts,
             progress: trial.progress.into_iter().map(Into::into).collect(),
+            estimate: trial.estimate.into_iter().map(|(name, estimate)| (name, estimate.into())).collect(),
         }
     }
 }
@@ -165,17 +163,23 @@ impl TryFrom<wire::Trial> for core::Trial<Params> {
             metrics: trial.metrics,
             attempts: trial.attempts.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
             progress: trial.progress.into_iter().map(Into::into).collect(),
+            estimate: trial.estimate.into_iter().map(|(name, estimate)| (name, estimate.into())).collect(),
             added_by: None,
         })
     }
 }
 
+/// A summary shares its message with the spec.
+const MOST_BEST_BYTES: usize = 1 << 19;
+
 impl From<core::Summary> for wire::Summary {
     fn from(
-        core::Summary { name, uid, state, reason, budget, counts, waiting, fallback, best }: core::Summary,
+        core::Summary { name, uid, state, reason, budget, counts, waiting, fallback, best, best_count }: core::Summary,
     ) -> Self {
-        let (state, best) = (wire::StudyState::from(state).into(), best.into_iter().map(Into::into).collect());
-        Self { name, uid, state, reason, budget, counts: Some(counts.into()), waiting, fallback, best }
+        let (best, _) =
+            crate::page_within(&mut best.into_iter().map(wire::Trial::from).peekable(), usize::MAX, MOST_BEST_BYTES);
+        let state = wire::StudyState::from(state).into();
+        Self { name, uid, state, reason, budget, counts: Some(counts.into()), waiting, fallback, best, best_count }
     }
 }
 
@@ -184,7 +188,8 @@ impl TryFrom<wire::Summary> for core::Summary {
 
     fn try_from(summary: wire::Summary) -> Result<Self, Status> {
         let state = summary.state().try_into()?;
-        let wire::Summary { name, uid, state: _, reason, budget, counts, waiting, fallback, best } = summary;
+        let wire::Summary { name, uid, state: _, reason, budget, counts, waiting, fallback, best, best_count } =
+            summary;
         let best = best.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?;
         Ok(Self {
             name,
@@ -196,6 +201,7 @@ impl TryFrom<wire::Summary> for core::Summary {
             waiting,
             fallback,
             best,
+            best_count,
         })
     }
 }

@@ -4,6 +4,8 @@ use ring::hmac;
 
 /// On every reply: the addresses of the coordinators that share the store, the leader's first, with commas between.
 pub const COORDINATORS: &str = "krige-coordinators";
+/// On `NOT_FOUND`: the study may yet be created or restored, since this coordinator has not seen it deleted.
+pub const MAY_COME: &str = "krige-may-come";
 /// Random text from a caller, before it sends its token in clear.
 pub const CHALLENGE: &str = "krige-challenge";
 /// The answer to a challenge: its [`signature`] under each token, with commas between.

@@ -3,6 +3,8 @@
 mod convert;
 pub mod headers;
 
+use std::iter::Peekable;
+
 pub use convert::{params_from_wire, params_to_wire, required};
 
 tonic::include_proto!("krige.v1");
@@ -16,15 +18,20 @@ pub const PAGE_BYTES: usize = 3 << 20;
 pub const BACKUP_PIECE_BYTES: usize = 1 << 18;
 
 /// The first of `items` that fit one message, at least one, and whether more were left.
-pub fn page<M: prost::Message>(
-    items: &mut std::iter::Peekable<impl Iterator<Item = M>>,
+pub fn page<M: prost::Message>(items: &mut Peekable<impl Iterator<Item = M>>, limit: usize) -> (Vec<M>, bool) {
+    page_within(items, limit, PAGE_BYTES)
+}
+
+fn page_within<M: prost::Message>(
+    items: &mut Peekable<impl Iterator<Item = M>>,
     limit: usize,
+    room: usize,
 ) -> (Vec<M>, bool) {
     let (mut page, mut bytes) = (Vec::new(), 0);
     while let Some(item) = items.next_if(|item| {
         // Each item also costs its tag and length.
         bytes += item.encoded_len() + 8;
-        page.is_empty() || (bytes <= PAGE_BYTES && page.len() < limit)
+        page.is_empty() || (bytes <= room && page.len() < limit)
     }) {
         page.push(item);
     }

@@ -1,9 +1,10 @@
 """A study and its trials."""
 
 import math
+import uuid
 import warnings
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from os.path import expanduser
@@ -12,7 +13,10 @@ from typing import Any, Literal, SupportsFloat
 from krige import _native
 
 Path = str | PathLike[str]
-Result = SupportsFloat | Mapping[str, SupportsFloat]
+Result = SupportsFloat | Mapping[str, SupportsFloat] | Sequence[SupportsFloat]
+
+# A trial names its study rather than holding it, so that it can be pickled.
+_STUDIES: "weakref.WeakValueDictionary[str, Study]" = weakref.WeakValueDictionary()
 
 
 @dataclass(slots=True)
@@ -23,7 +27,22 @@ class Trial:
     state: str
     params: dict[str, Any]
     metrics: dict[str, float]
+    estimate: dict[str, tuple[float, float]] = field(default_factory=dict, compare=False)
+    """For the best trials of a study with `repeats`: the model's mean and spread, by objective."""
     _attempt: str | None = field(default=None, repr=False, compare=False)
+    _study: str = field(default="", repr=False, compare=False)
+    _stops: bool = field(default=False, repr=False, compare=False)
+
+    def report(self, step: float, result: Result) -> None:
+        """Records the objective part of the way, for the study's stopping rule to judge."""
+        study = _STUDIES.get(self._study)
+        if study is None or self._attempt is None:
+            raise _native.KrigeError("a trial can report only in the process whose Study asked for it")
+        self._stops = study._native.report(self.id, self._attempt, step, study._metrics(result))
+
+    def should_stop(self) -> bool:
+        """Whether the last report ended the trial. It then needs no `tell`."""
+        return self._stops
 
 
 class Study:
@@ -51,6 +70,8 @@ class Study:
         dir, connect = (expanduser(path) if path else None for path in (dir, connect))
         self._native = _native.Study(_plain(spec, "spec"), store == "memory", dir, connect)
         self._found_running = self._native.running() > 0
+        self._key = uuid.uuid4().hex
+        _STUDIES[self._key] = self
         weakref.finalize(self, self._native.close)
 
     @property
@@ -61,20 +82,23 @@ class Study:
         """Starts `count` trials; fewer, or none, only when the budget or the space is used up."""
         if count < 0:
             raise ValueError(f"cannot ask for {count} trials")
-        trials = [Trial(*fields) for fields in self._native.ask(count)] if count else []
+        trials = [Trial(*fields, self._key) for fields in self._native.ask(count)] if count else []
         if count and not trials and self._found_running and (running := self._native.running()):
             advice = "If a program that has ended took them, study.release() queues them again."
             warnings.warn(f"nothing is left to ask, but {running} trials have no result. {advice}", stacklevel=2)
         return trials
 
-    def tell(self, trial: Trial | int, result: Result) -> None:
-        """Records a number, or a dict of metrics that has the objective. nan or an infinity fails the trial."""
+    def tell(self, trial: Trial | int, result: Result, *, correct: bool = False) -> None:
+        """Records a number, one for each objective, or a dict of metrics. nan or an infinity fails the trial.
+
+        With `correct`, it replaces a result that was told before.
+        """
         metrics = self._metrics(result)
         if isinstance(trial, Trial):
-            trial.state = self._native.tell(trial.id, trial._attempt, metrics)
+            trial.state = self._native.tell(trial.id, trial._attempt, metrics, correct)
             trial.metrics = {k: v for k, v in metrics.items() if math.isfinite(v) and trial.state == "completed"}
         else:
-            self._native.tell(_id(trial), None, metrics)
+            self._native.tell(_id(trial), None, metrics, correct)
 
     def release(self, *trials: Trial | int) -> list[int]:
         """Queues running trials again, and returns their ids. By default: all that any `ask` took and nobody told."""
@@ -85,10 +109,15 @@ class Study:
         self._native.add([(_plain(params, "params"), self._metrics(result)) for params, result in results])
 
     @property
-    def best(self) -> Trial | None:
-        """The best completed trial, if there is one."""
-        fields = self._native.best()
-        return Trial(*fields) if fields else None
+    def best(self) -> Trial | Any:
+        """The best completed, feasible trial, or None. With several objectives, the list `front`."""
+        front = self.front
+        return front if len(self._native.objectives) > 1 else next(iter(front), None)
+
+    @property
+    def front(self) -> list[Trial]:
+        """The completed, feasible trials that no other beats, in order of the first objective."""
+        return [Trial(*fields) for fields in self._native.best()]
 
     @property
     def trials(self) -> list[Trial]:
@@ -97,19 +126,44 @@ class Study:
         more = True
         while more:
             page, more = self._native.page(trials[-1].id if trials else 0)
-            trials += [Trial(*fields) for fields in page]
+            trials += [Trial(*fields, self._key) for fields in page]
         return trials
 
+    def import_file(self, path: Path, *, correct: bool = False) -> int:
+        """Takes in a table of results as `krige import` does, and returns how many were new."""
+        return self._native.import_file(expanduser(path), correct)
+
+    def update(self, spec: Mapping[str, Any] | Path, was: Mapping[str, Any] | None = None) -> None:
+        """Changes the study and keeps its trials. `was` gives the value that they had for each new parameter."""
+        self._native.update(_plain(spec, "spec"), _plain(was or {}, "was"))
+
+    def delete(self) -> None:
+        """Removes the study and all its trials from the store, for good."""
+        self._native.delete()
+
+    def pause(self) -> None:
+        """Starts no more trials until `resume`."""
+        self._native.pause()
+
     def resume(self) -> None:
-        """Goes on after the study paused itself, as when its first five results all fail."""
+        """Goes on after `pause`, or after the study paused itself, as when its first five results all fail."""
         self._native.resume()
 
     def _metrics(self, result: Result) -> dict[str, float]:
-        named = result if isinstance(result, Mapping) else {self._native.objective: result}
         try:
-            return {name: float(value.item() if hasattr(value, "item") else value) for name, value in named.items()}
+            named = result.items() if isinstance(result, Mapping) else self._by_objective(result)
+            return {name: float(value.item() if hasattr(value, "item") else value) for name, value in named}
         except (TypeError, ValueError) as error:
-            raise ValueError(f"a result is a number or a dict of numbers, not {result!r:.200}") from error
+            number = "a number" if self._native.lone_objective else "a number for each objective"
+            raise ValueError(f"a result is {number} or a dict of numbers, not {result!r:.200}") from error
+
+    def _by_objective(self, result: Any) -> Iterable[tuple[str, Any]]:
+        objectives, lone = self._native.objectives, self._native.lone_objective
+        if len(objectives) > 1 and getattr(result, "ndim", isinstance(result, (list, tuple))):
+            return zip(objectives, result, strict=True)
+        if lone is None and math.isfinite(result):
+            raise ValueError
+        return [(lone or objectives[0], result)]
 
     def __repr__(self) -> str:
         return f"<krige.Study {self.name!r}>"

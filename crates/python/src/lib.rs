@@ -1,13 +1,15 @@
 //! The native half of the Python package: a session behind blocking calls that release the GIL.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use krige::{Access, Listen, Session, Target};
+use krige::{Access, ImportOptions, Imported, Listen, Session, Target};
 use krige_client::{Client, Error, Kind};
-use krige_core::{Metrics, Outcome, Params, Spec, Trial, TrialId, TrialState};
+use krige_core::{Metrics, Outcome, Params, Report, Spec, Trial, TrialId, TrialState};
 use krige_proto::{AskStatus, params_from_wire};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -27,7 +29,9 @@ fn raise(error: Error) -> PyErr {
 }
 
 /// The fields of `krige.Trial`, in order.
-type Fields<'py> = (TrialId, String, Bound<'py, PyAny>, Metrics, Option<String>);
+type Fields<'py> = (TrialId, String, Bound<'py, PyAny>, Metrics, Estimates, Option<String>);
+/// The mean and spread, by objective.
+type Estimates = BTreeMap<String, (f64, f64)>;
 
 fn fields(py: Python<'_>, mut trial: Trial<Params>) -> PyResult<Fields<'_>> {
     Ok((
@@ -35,12 +39,24 @@ fn fields(py: Python<'_>, mut trial: Trial<Params>) -> PyResult<Fields<'_>> {
         trial.state.to_string(),
         pythonize(py, &trial.params)?,
         trial.metrics,
+        trial.estimate.into_iter().map(|(name, it)| (name, (it.mean, it.spread))).collect(),
         trial.attempts.pop().map(|a| a.id),
     ))
 }
 
+fn read_spec(spec: &Bound<'_, PyAny>, default_name: &str) -> PyResult<Spec> {
+    match spec.extract::<PathBuf>() {
+        Ok(path) => krige::read_spec(&path).map_err(raise),
+        Err(_) => {
+            Spec::from_json(&depythonize(spec)?, default_name).map_err(|error| PyValueError::new_err(error.to_string()))
+        }
+    }
+}
+
 struct Engine {
-    spec: Spec,
+    name: String,
+    /// As last seen, with its revision: any process may update the study.
+    spec: Mutex<(u64, Arc<Spec>)>,
     /// It waits as long as the coordinator is away, so that no result is dropped.
     client: Client,
     session: Session,
@@ -57,6 +73,20 @@ struct Study {
 impl Study {
     fn is_inherited(&self) -> bool {
         self.process != std::process::id()
+    }
+
+    fn spec(&self) -> (u64, Arc<Spec>) {
+        self.engine.spec.lock().expect("nothing panics under this lock").clone()
+    }
+
+    fn remember(&self, study: krige_client::Study) -> Arc<Spec> {
+        let spec = Arc::new(study.spec);
+        *self.engine.spec.lock().expect("nothing panics under this lock") = (study.spec_revision, spec.clone());
+        spec
+    }
+
+    fn current_spec(&self, py: Python<'_>) -> PyResult<Arc<Spec>> {
+        Ok(self.remember(self.wait(py, self.engine.client.study(self.name()))?))
     }
 
     fn wait<T: Send>(&self, py: Python<'_>, call: impl Future<Output = krige_client::Result<T>> + Send) -> PyResult<T> {
@@ -94,11 +124,7 @@ impl Study {
         dir: Option<PathBuf>,
         connect: Option<PathBuf>,
     ) -> PyResult<Self> {
-        let spec = match spec.extract::<PathBuf>() {
-            Ok(path) => krige::read_spec(&path).map_err(raise)?,
-            Err(_) => Spec::from_json(&depythonize(spec)?, "study")
-                .map_err(|error| PyValueError::new_err(error.to_string()))?,
-        };
+        let spec = Arc::new(read_spec(spec, "study")?);
         // A study in memory serves nobody else, so it can run on the caller's thread and spare the hand-overs.
         let (target, runtime) = match in_memory {
             true => (Target::Memory, Builder::new_current_thread().enable_all().build()?),
@@ -109,25 +135,34 @@ impl Study {
             }
         };
         let session = Session::new(target, Access::Create(Listen::default()));
-        let engine = Engine { spec, client: session.client.with_patience(Duration::MAX), session, runtime };
+        let (name, client) = (spec.name.clone(), session.client.with_patience(Duration::MAX));
+        let engine = Engine { name, spec: Mutex::new((0, spec.clone())), client, session, runtime };
         let study = Self { engine: ManuallyDrop::new(engine), process: std::process::id() };
-        study.wait(py, study.engine.session.client.create(&study.engine.spec))?;
+        study.remember(study.wait(py, study.engine.session.client.create(&spec))?.0);
         Ok(study)
     }
 
     #[getter]
-    fn objective(&self) -> &str {
-        &self.engine.spec.objectives[0].name
+    fn objectives(&self) -> Vec<String> {
+        self.spec().1.objectives.iter().map(|objective| objective.name.clone()).collect()
+    }
+
+    #[getter]
+    fn lone_objective(&self) -> Option<String> {
+        self.spec().1.lone_objective().map(String::from)
     }
 
     #[getter]
     fn name(&self) -> &str {
-        &self.engine.spec.name
+        &self.engine.name
     }
 
     fn ask<'py>(&self, py: Python<'py>, count: u32) -> PyResult<Vec<Fields<'py>>> {
-        let Engine { spec, client, .. } = &*self.engine;
-        let response = self.wait(py, client.ask_without_lease(&spec.name, count))?;
+        let response = self.wait(py, self.engine.client.ask_without_lease(self.name(), count))?;
+        let spec = match self.spec() {
+            (revision, spec) if revision == response.spec_revision => spec,
+            _ => self.current_spec(py)?,
+        };
         if response.assignments.is_empty() && response.status() == AskStatus::Paused {
             return Err(KrigeError::new_err(format!(
                 "the study is paused: {}\nstudy.resume() goes on.",
@@ -138,7 +173,14 @@ impl Study {
             let params =
                 spec.space.in_order(params_from_wire(assignment.params).map_err(|status| raise(status.into()))?);
             let state = TrialState::Running.to_string();
-            Ok((assignment.trial_id, state, pythonize(py, &params)?, Metrics::new(), Some(assignment.attempt_id)))
+            Ok((
+                assignment.trial_id,
+                state,
+                pythonize(py, &params)?,
+                Metrics::new(),
+                Estimates::new(),
+                Some(assignment.attempt_id),
+            ))
         };
         response.assignments.into_iter().map(trial).collect()
     }
@@ -150,9 +192,13 @@ impl Study {
         trial_id: TrialId,
         attempt_id: Option<String>,
         metrics: Metrics,
+        corrects: bool,
     ) -> PyResult<String> {
-        let Engine { spec, client, .. } = &*self.engine;
+        let (client, spec) = (&self.engine.client, &self.spec().1);
         self.wait(py, async {
+            if corrects {
+                return Ok(client.correct(&spec.name, trial_id, Outcome::Completed { metrics }).await?.to_string());
+            }
             let attempt_id = match attempt_id {
                 Some(known) => known,
                 None => client.latest_attempt(spec, trial_id).await?,
@@ -166,21 +212,16 @@ impl Study {
             .into_iter()
             .map(|(params, metrics)| Ok((depythonize(&params)?, metrics)))
             .collect::<PyResult<_>>()?;
-        self.wait(py, self.engine.client.add(&self.engine.spec, results))
+        self.wait(py, self.engine.client.add(&*self.current_spec(py)?, results))
     }
 
-    fn best<'py>(&self, py: Python<'py>) -> PyResult<Option<Fields<'py>>> {
-        self.wait(py, self.engine.client.study(self.name()))?
-            .summary
-            .best
-            .pop()
-            .map(|trial| fields(py, trial))
-            .transpose()
+    fn best<'py>(&self, py: Python<'py>) -> PyResult<Vec<Fields<'py>>> {
+        self.wait(py, self.engine.client.best(&self.spec().1))?.into_iter().map(|trial| fields(py, trial)).collect()
     }
 
     /// The trials after `after_id` that fit one message, and whether more follow.
     fn page<'py>(&self, py: Python<'py>, after_id: TrialId) -> PyResult<(Vec<Fields<'py>>, bool)> {
-        let (trials, more) = self.wait(py, self.engine.client.page(&self.engine.spec, after_id, 0, &[]))?;
+        let (trials, more) = self.wait(py, self.engine.client.page(&self.spec().1, after_id, 0, &[]))?;
         Ok((trials.into_iter().map(|trial| fields(py, trial)).collect::<PyResult<_>>()?, more))
     }
 
@@ -189,11 +230,44 @@ impl Study {
     }
 
     fn release(&self, py: Python<'_>, ids: Vec<TrialId>) -> PyResult<Vec<TrialId>> {
-        self.wait(py, self.engine.client.release(&self.engine.spec, &ids))
+        self.wait(py, self.engine.client.release(&self.spec().1, &ids))
     }
 
     fn resume(&self, py: Python<'_>) -> PyResult<()> {
-        self.wait(py, self.engine.client.resume(self.name())).map(drop)
+        self.wait(py, self.engine.client.resume(self.name(), false)).map(drop)
+    }
+
+    /// Returns whether the trial should stop.
+    fn report(
+        &self,
+        py: Python<'_>,
+        trial_id: TrialId,
+        attempt_id: String,
+        step: f64,
+        metrics: Metrics,
+    ) -> PyResult<bool> {
+        self.wait(py, self.engine.client.report(self.name(), trial_id, attempt_id, Report { step, metrics }))
+    }
+
+    fn update(&self, py: Python<'_>, spec: &Bound<'_, PyAny>, was: &Bound<'_, PyAny>) -> PyResult<()> {
+        let spec = Spec { name: self.name().into(), ..read_spec(spec, self.name())? };
+        self.remember(self.wait(py, self.engine.client.update(&spec, depythonize(was)?))?.0);
+        Ok(())
+    }
+
+    /// Returns how many results were new to the study.
+    fn import_file(&self, py: Python<'_>, path: PathBuf, corrects: bool) -> PyResult<u32> {
+        let importing =
+            krige::import(&self.engine.client, self.name(), &path, ImportOptions { by_id: false, corrects });
+        self.wait(py, importing).map(|Imported { added, told, corrected, .. }| added + told + corrected)
+    }
+
+    fn pause(&self, py: Python<'_>) -> PyResult<()> {
+        self.wait(py, self.engine.client.pause(self.name())).map(drop)
+    }
+
+    fn delete(&self, py: Python<'_>) -> PyResult<()> {
+        self.wait(py, self.engine.client.delete(self.name()))
     }
 
     fn close(&self) {

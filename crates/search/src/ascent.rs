@@ -5,21 +5,28 @@
 use faer::{Mat, MatRef};
 use krige_gp::Axis;
 
-use crate::pool::Pool;
+use crate::Random;
+use crate::pool::{Pool, REPAIR_STEPS};
 
 /// The length of the first step, and of the longest, in units of reach.
 const FIRST_STEP: f64 = 0.05;
 const LONGEST_STEP: f64 = 0.5;
 
-/// Improves each column of `points`, and snaps it to the space. `evaluate` gives values and gradients.
+/// Improves each column of `points`, within the constraints, and snaps it to the space.
+/// `evaluate` gives values and gradients.
 pub fn descend(
     pool: &Pool,
     points: &mut Mat<f64>,
     steps: usize,
+    rng: &mut Random,
     evaluate: impl Fn(MatRef<f64>) -> (Vec<f64>, Mat<f64>),
 ) {
-    let ordered: Vec<usize> = (0..pool.cube.dim()).filter(|&axis| pool.cube.axes[axis] == Axis::Ordered).collect();
-    if ordered.is_empty() {
+    let (cube, starts) = (pool.cube, points.clone());
+    let free = |j: usize| {
+        cube.active(starts.col_as_slice(j)).into_iter().filter(|&axis| cube.axes[axis] == Axis::Ordered).collect()
+    };
+    let free: Vec<Vec<usize>> = (0..points.ncols()).map(free).collect();
+    if free.iter().all(Vec::is_empty) {
         return;
     }
     let (mut values, mut gradients) = evaluate(points.as_ref());
@@ -27,19 +34,22 @@ pub fn descend(
     for step in 0..steps {
         let mut trial = points.clone();
         for (j, rate) in rates.iter_mut().enumerate() {
-            let (x, gradient) = (trial.col_as_slice_mut(j), gradients.col_as_slice(j));
+            let (x, gradient, ordered) = (trial.col_as_slice_mut(j), gradients.col_as_slice(j), &free[j]);
             let is_free = |&&i: &&usize| if gradient[i] > 0.0 { x[i] > 0.0 } else { x[i] < 1.0 };
             let norm =
                 ordered.iter().filter(is_free).map(|&i| (gradient[i] * pool.reach[i]).powi(2)).sum::<f64>().sqrt();
             *rate = rate.min(if step == 0 { FIRST_STEP } else { LONGEST_STEP } / norm.max(1e-100));
-            for &i in &ordered {
+            for &i in ordered {
                 x[i] = (x[i] - *rate * pool.reach[i].powi(2) * gradient[i]).clamp(0.0, 1.0);
+            }
+            if !cube.repair(x, REPAIR_STEPS, rng) {
+                x.copy_from_slice(points.col_as_slice(j));
             }
         }
         let (new_values, new_gradients) = evaluate(trial.as_ref());
         for (j, rate) in rates.iter_mut().enumerate() {
             let (mut length, mut curvature) = (0.0, 0.0);
-            for &i in &ordered {
+            for &i in &free[j] {
                 let moved = trial[(i, j)] - points[(i, j)];
                 length += (moved / pool.reach[i]).powi(2);
                 curvature += moved * (new_gradients[(i, j)] - gradients[(i, j)]);
@@ -54,5 +64,11 @@ pub fn descend(
             }
         }
     }
-    (0..points.ncols()).for_each(|j| pool.cube.snap(points.col_as_slice_mut(j)));
+    for j in 0..points.ncols() {
+        let position = points.col_as_slice_mut(j);
+        cube.snap(position, rng);
+        if !cube.repair(position, REPAIR_STEPS, rng) {
+            position.copy_from_slice(starts.col_as_slice(j));
+        }
+    }
 }

@@ -1,31 +1,48 @@
 //! The space as the model sees it: constants left out, numbers in [0, 1], and unordered choices by index.
+//!
+//! An inactive number sits at ½, and its parent tells the branches apart. Each unordered axis has one spare level,
+//! for an inactive choice and for any that an update has dropped.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
-use krige_core::{Domain, Point, Space};
+use krige_core::{Domain, INACTIVE, Point, Space, Spec};
 use krige_gp::Axis;
+use rand::RngExt;
+
+use crate::Random;
+use crate::region::Rule;
 
 pub struct Cube {
     pub space: Space,
     pub axes: Arc<[Axis]>,
     /// The parameter behind each axis.
-    params: Vec<usize>,
+    pub params: Vec<usize>,
+    /// The axis of each parameter that is not a constant.
+    pub axis_of: Vec<Option<usize>>,
     /// The ordered axes that have levels.
-    pub stepped: Vec<usize>,
+    stepped: Vec<usize>,
+    has_conditions: bool,
+    pub rules: Vec<Rule>,
 }
 
 impl Cube {
-    pub fn new(space: Space) -> Self {
+    pub fn new(spec: &Spec) -> Self {
+        let space = spec.space.clone();
         let domain = |param: usize| &space.params[param].domain;
         let params: Vec<usize> = (0..space.params.len()).filter(|&param| domain(param).levels() != Some(1)).collect();
         let axis = |&param: &usize| match domain(param).levels() {
-            Some(levels) if !domain(param).is_ordered() => Axis::Unordered(levels as usize),
+            Some(levels) if !domain(param).is_ordered() => Axis::Unordered(levels as usize + 1),
             _ => Axis::Ordered,
         };
         let is_stepped = |&axis: &usize| domain(params[axis]).is_ordered() && domain(params[axis]).levels().is_some();
+        let axis_of: Vec<_> = (0..space.params.len()).map(|param| params.binary_search(&param).ok()).collect();
         Self {
             axes: params.iter().map(axis).collect(),
             stepped: (0..params.len()).filter(is_stepped).collect(),
+            has_conditions: space.has_conditions(),
+            rules: spec.rules().map(|constraint| Rule::new(constraint, &space, &axis_of)).collect(),
+            axis_of,
             params,
             space,
         }
@@ -39,35 +56,93 @@ impl Cube {
         &self.space.params[self.params[axis]].domain
     }
 
-    pub fn encode(&self, point: &Point) -> Vec<f64> {
-        let position = |(axis, &param): (usize, &usize)| match self.axes[axis] {
-            Axis::Ordered => self.domain(axis).encode(point.coordinates()[param]),
-            Axis::Unordered(_) => point.coordinates()[param],
+    fn resting(&self, axis: usize) -> f64 {
+        match self.axes[axis] {
+            Axis::Ordered => 0.5,
+            Axis::Unordered(levels) => (levels - 1) as f64,
+        }
+    }
+
+    /// `None` for a trial from before an update whose values have no place on these axes.
+    pub fn encode(&self, point: &Point) -> Option<Vec<f64>> {
+        let position = |(axis, &param): (usize, &usize)| match (self.axes[axis], point.coordinates()[param]) {
+            (_, INACTIVE) => Some(self.resting(axis)),
+            (Axis::Unordered(_), level) => Some(level),
+            (Axis::Ordered, coordinate) => {
+                // What lies far outside is drawn closer, so that it still tells of the other axes.
+                let unit = self.domain(axis).encode(coordinate);
+                let beyond = unit - unit.clamp(0.0, 1.0);
+                unit.is_finite().then(|| unit - beyond + beyond.abs().ln_1p().copysign(beyond))
+            }
         };
         self.params.iter().enumerate().map(position).collect()
     }
 
-    pub fn decode(&self, position: &[f64]) -> Point {
-        self.point(|axis| match self.axes[axis] {
-            Axis::Ordered => self.domain(axis).decode(position[axis]),
-            Axis::Unordered(_) => position[axis],
-        })
-    }
-
-    /// The point with the given coordinate on each axis.
-    pub fn point(&self, mut coordinate: impl FnMut(usize) -> f64) -> Point {
-        let mut coordinates = vec![0.0; self.space.params.len()];
-        for (axis, &param) in self.params.iter().enumerate() {
-            coordinates[param] = coordinate(axis);
+    pub fn coordinate(&self, axis: usize, position: f64) -> f64 {
+        match self.axes[axis] {
+            Axis::Ordered => self.domain(axis).decode(position),
+            Axis::Unordered(levels) => position.min((levels - 2) as f64),
         }
-        coordinates.into_iter().collect()
     }
 
-    /// Moves a position onto the nearest one that a trial can have.
-    pub fn snap(&self, position: &mut [f64]) {
+    /// Every parameter's coordinate, given that of each active axis.
+    pub fn coordinates(&self, mut coordinate: impl FnMut(usize) -> f64) -> Vec<f64> {
+        let Ok(coordinates) =
+            self.space.build(|param, _| Ok::<_, Infallible>(self.axis_of[param].map_or(0.0, &mut coordinate)));
+        coordinates
+    }
+
+    pub fn coordinates_at(&self, position: &[f64]) -> Vec<f64> {
+        self.coordinates(|axis| self.coordinate(axis, position[axis]))
+    }
+
+    pub fn decode(&self, position: &[f64]) -> Point {
+        self.coordinates_at(position).into_iter().collect()
+    }
+
+    /// Whether a trial's point is inside the cube, whatever parameters have been dropped since.
+    pub fn contains(&self, point: &Point) -> bool {
+        let is_held = |(param, &x): (&krige_core::Param, &f64)| match &param.domain {
+            _ if x == INACTIVE => true,
+            Domain::Range { low, high, .. } => (*low..=*high).contains(&x),
+            domain => (0.0..domain.levels().unwrap_or(0) as f64).contains(&x),
+        };
+        !point.is_outside() || self.space.params.iter().zip(point.coordinates()).all(is_held)
+    }
+
+    pub fn anywhere(&self, axis: usize, rng: &mut Random) -> f64 {
+        match self.axes[axis] {
+            Axis::Ordered => rng.random(),
+            Axis::Unordered(levels) => rng.random_range(0..levels - 1) as f64,
+        }
+    }
+
+    /// The axes that matter at `position`.
+    pub fn active(&self, position: &[f64]) -> Vec<usize> {
+        let coordinates = self.has_conditions.then(|| self.coordinates_at(position));
+        (0..self.dim())
+            .filter(|&axis| coordinates.as_ref().is_none_or(|all| all[self.params[axis]] != INACTIVE))
+            .collect()
+    }
+
+    /// Moves a position onto the nearest one that a trial can have. A choice that has just become active is drawn.
+    pub fn snap(&self, position: &mut [f64], rng: &mut Random) {
         for &axis in &self.stepped {
             let domain = self.domain(axis);
             position[axis] = domain.encode(domain.decode(position[axis]));
+        }
+        for (axis, x) in position.iter_mut().enumerate() {
+            match self.axes[axis] {
+                Axis::Ordered => *x = x.clamp(0.0, 1.0),
+                Axis::Unordered(_) if *x == self.resting(axis) => *x = self.anywhere(axis, rng),
+                Axis::Unordered(_) => {}
+            }
+        }
+        if self.has_conditions {
+            let coordinates = self.coordinates_at(position);
+            for axis in (0..self.dim()).filter(|&axis| coordinates[self.params[axis]] == INACTIVE) {
+                position[axis] = self.resting(axis);
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
 //! Batch expected improvement: one point at a time, each assumed to have a value before the next is chosen.
+//! The expected gain is weighed by the chance that the trial keeps the constraints and does not fail.
 
 use faer::{Mat, MatRef};
 use krige_core::Lie;
@@ -8,11 +9,14 @@ use rayon::prelude::*;
 
 use crate::Random;
 use crate::ascent::descend;
+use crate::gain::Gain;
 use crate::history::{History, columns};
-use crate::log_ei::log_ei;
+use crate::log_ei::log_chance;
 use crate::model::Model;
+use crate::output::Output;
 use crate::pool::Pool;
 use crate::ranking::smallest;
+use crate::surrogate::Surrogate;
 
 /// Work is cut into a fixed number of shares, so that the result does not depend on the thread count.
 const SHARES: usize = 2;
@@ -27,62 +31,128 @@ const INFLATION: f64 = 1.7;
 
 pub struct Liar {
     lie: Lie,
-    /// The lowest value so far, lies included.
-    incumbent: f64,
-    best: f64,
-    mean: f64,
-    worst: f64,
+    gain: Gain,
 }
 
 impl Liar {
-    pub fn new(model: &Model, lie: Lie) -> Self {
-        let estimates = || model.estimates.iter().copied();
-        let (best, worst) = (estimates().fold(f64::INFINITY, f64::min), estimates().fold(f64::NEG_INFINITY, f64::max));
-        Self { lie, incumbent: best, best, mean: estimates().sum::<f64>() / model.estimates.len() as f64, worst }
+    pub fn new(history: &History, surrogate: &Surrogate, lie: Lie) -> Self {
+        Self { lie, gain: Gain::new(history, surrogate) }
     }
 
-    /// Has the model assume a value at each of `points`, until its next update.
-    pub fn assume(&mut self, model: &mut Model, points: MatRef<f64>) -> Result<(), Singular> {
-        let values = model.gp.assume(points, |Prediction { mean, variance }| {
-            let sd = variance.sqrt();
-            let lie = match self.lie {
-                Lie::Best => self.best,
-                Lie::Mean => self.mean,
-                Lie::Worst => self.worst,
-                Lie::Auto | Lie::Believer => mean,
-            };
-            lie.min(mean + FURTHEST_LIE * sd).max(mean - FURTHEST_LIE * sd)
-        })?;
-        self.incumbent = values.into_iter().fold(self.incumbent, f64::min);
+    /// `None` leaves it to the prediction.
+    fn constant(&self, model: &Model) -> Option<f64> {
+        let estimates = model.estimates.iter().copied();
+        match (model.output, self.lie) {
+            (Output::Objective(_), Lie::Best) => estimates.reduce(f64::min),
+            (Output::Objective(_), Lie::Mean) => Some(estimates.sum::<f64>() / model.estimates.len() as f64),
+            (Output::Objective(_), Lie::Worst) => estimates.reduce(f64::max),
+            _ => None,
+        }
+    }
+
+    /// Has the models assume values at each of `positions`, until their next update.
+    pub fn assume(&mut self, surrogate: &mut Surrogate, positions: Vec<Vec<f64>>) -> Result<(), Singular> {
+        let points = columns(surrogate.objectives()[0].gp.hyper().dim(), positions.iter().map(Vec::as_slice));
+        let assume = |model: &mut Model| {
+            let constant = self.constant(model);
+            model.gp.assume(points.as_ref(), |Prediction { mean, variance }| {
+                let furthest = FURTHEST_LIE * variance.sqrt();
+                constant.unwrap_or(mean).min(mean + furthest).max(mean - furthest)
+            })
+        };
+        let values = surrogate.models_mut().map(assume).collect::<Result<Vec<_>, _>>()?;
+        let (objectives, limits) = values.split_at(surrogate.objectives().len());
+        for j in (0..positions.len()).filter(|&j| limits.iter().all(|limit| limit[j] <= 0.0)) {
+            self.gain.assume(&objectives.iter().map(|objective| objective[j]).collect::<Vec<_>>());
+        }
+        surrogate.assumed.extend(positions);
         Ok(())
     }
 
-    /// The unused position of the highest expected improvement that was found.
-    pub fn choose(&self, history: &History, model: &Model, rng: &mut Random) -> Option<Vec<f64>> {
-        let pool = Pool::new(history, model);
+    /// The open position of the highest expected improvement that was found.
+    pub fn choose(&self, history: &History, surrogate: &Surrogate, rng: &mut Random) -> Option<Vec<f64>> {
+        let pool = Pool::new(history, surrogate);
         let seeds: [u64; SHARES] = rng.random();
-        let share = |seed: u64| self.search(history, model, &pool, &mut Random::seed_from_u64(seed));
+        let share = |seed: u64| self.search(history, surrogate, &pool, &mut Random::seed_from_u64(seed));
         let found: Vec<_> = seeds.into_par_iter().filter_map(share).collect();
         found.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, position)| position)
     }
 
-    fn search(&self, history: &History, model: &Model, pool: &Pool, rng: &mut Random) -> Option<(f64, Vec<f64>)> {
-        let cost = |Prediction { mean, variance }| {
-            let predicted = Prediction { mean, variance: INFLATION * variance };
-            let Sensitivity { value, by_mean, by_variance } = log_ei(predicted, self.incumbent);
-            Sensitivity { value: -value, by_mean: -by_mean, by_variance: -INFLATION * by_variance }
-        };
-        let costs = |points: &Mat<f64>| {
-            model.gp.predict(points.as_ref()).into_iter().map(|p| cost(p).value).collect::<Vec<_>>()
-        };
+    fn search(
+        &self,
+        history: &History,
+        surrogate: &Surrogate,
+        pool: &Pool,
+        rng: &mut Random,
+    ) -> Option<(f64, Vec<f64>)> {
         let candidates = pool.draw(CANDIDATES, rng);
-        let candidate_costs = costs(&candidates);
+        let candidate_costs = self.costs(surrogate, candidates.as_ref());
         let starts = smallest(&candidate_costs, STARTS).into_iter().map(|j| candidates.col_as_slice(j));
         let mut ends = columns(pool.cube.dim(), starts);
-        descend(pool, &mut ends, STEPS, |points| model.gp.differentiate(points, cost));
-        let all_costs = [costs(&ends), candidate_costs].concat();
+        descend(pool, &mut ends, STEPS, rng, |points| self.differentiate(surrogate, points));
+        let all_costs = [self.costs(surrogate, ends.as_ref()), candidate_costs].concat();
         let position = |j: usize| if j < STARTS { ends.col_as_slice(j) } else { candidates.col_as_slice(j - STARTS) };
-        let is_unused = |&j: &usize| !history.used.contains(&pool.cube.decode(position(j)));
-        smallest(&all_costs, all_costs.len()).into_iter().find(is_unused).map(|j| (all_costs[j], position(j).to_vec()))
+        let is_open = |&j: &usize| history.open(position(j)).is_some();
+        smallest(&all_costs, all_costs.len()).into_iter().find(is_open).map(|j| (all_costs[j], position(j).to_vec()))
+    }
+
+    /// The gain's share of the cost, for each objective.
+    fn gain_cost(&self, predictions: impl Iterator<Item = Prediction>) -> Vec<Sensitivity> {
+        let inflation =
+            if matches!(self.gain, Gain::Hypervolume(_)) { crate::tune("MINFL", INFLATION) } else { INFLATION };
+        let inflated: Vec<_> = predictions.map(|it| Prediction { variance: inflation * it.variance, ..it }).collect();
+        let mut costs = self.gain.log_expected(&inflated);
+        costs.iter_mut().for_each(|it| {
+            *it = Sensitivity { value: -it.value, by_mean: -it.by_mean, by_variance: -inflation * it.by_variance }
+        });
+        costs
+    }
+
+    fn gain_costs(&self, surrogate: &Surrogate, points: MatRef<f64>) -> Vec<Vec<Sensitivity>> {
+        let predictions: Vec<_> = surrogate.objectives().iter().map(|model| model.gp.predict(points)).collect();
+        (0..points.ncols()).map(|j| self.gain_cost(predictions.iter().map(|objective| objective[j]))).collect()
+    }
+
+    fn costs(&self, surrogate: &Surrogate, points: MatRef<f64>) -> Vec<f64> {
+        let mut costs: Vec<f64> = self.gain_costs(surrogate, points).iter().map(|cost| cost[0].value).collect();
+        for model in surrogate.limits() {
+            costs.iter_mut().zip(model.gp.predict(points)).for_each(|(cost, it)| *cost += risk(model, it).value);
+        }
+        costs
+    }
+
+    fn differentiate(&self, surrogate: &Surrogate, points: MatRef<f64>) -> (Vec<f64>, Mat<f64>) {
+        let (mut costs, mut gradients) = match surrogate.objectives() {
+            [only] => only.gp.differentiate(points, |_, predicted| self.gain_cost(std::iter::once(predicted))[0]),
+            models => {
+                // Each objective's derivatives rest on the others' predictions too.
+                let costs = self.gain_costs(surrogate, points);
+                let each = models
+                    .iter()
+                    .enumerate()
+                    .map(|(index, model)| model.gp.differentiate(points, |j, _| costs[j][index]));
+                each.reduce(|(costs, sum), (_, gradients)| (costs, sum + gradients)).expect("there are objectives")
+            }
+        };
+        for model in surrogate.limits() {
+            let (risks, slopes) = model.gp.differentiate(points, |_, predicted| risk(model, predicted));
+            costs.iter_mut().zip(risks).for_each(|(cost, risk)| *cost += risk);
+            gradients += slopes;
+        }
+        (costs, gradients)
+    }
+}
+
+/// −ln of the chance that a trial comes out below zero.
+fn risk(model: &Model, Prediction { mean, variance }: Prediction) -> Sensitivity {
+    let (weight, shift) = match model.output {
+        Output::Failure => (crate::tune("FWEIGHT", 1.0), crate::tune("FSHIFT", 0.0)),
+        _ => (crate::tune("CWEIGHT", 1.0), 0.0),
+    };
+    let chance = log_chance(Prediction { mean: mean + shift, variance: variance + model.gp.hyper().noise });
+    Sensitivity {
+        value: -weight * chance.value,
+        by_mean: -weight * chance.by_mean,
+        by_variance: -weight * chance.by_variance,
     }
 }

@@ -3,59 +3,78 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use faer::{Mat, MatRef};
-use krige_core::{Point, TrialId};
+use krige_core::{Front, Point, Spec, TrialId};
 
 use crate::cube::Cube;
+use crate::curves::Curves;
+use crate::output::Output;
+use crate::status::{Score, Status};
 
-/// What a trial means to search.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Status {
-    /// Queued or running.
-    Pending,
-    /// A finite loss; less is better.
-    Scored(f64),
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Completed,
+    Stopped { step: f64 },
     Failed,
-    /// Lost with its worker, which says nothing about the point.
-    Abandoned,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Result {
+    id: TrialId,
+    ending: Ending,
+    /// Its point is in the space as it is now, and keeps the constraints on parameters.
+    is_allowed: bool,
 }
 
 pub struct History {
     pub cube: Cube,
+    pub objectives: usize,
+    /// How many constraints on metrics there are.
+    pub constraints: usize,
+    pub repeats: bool,
     /// Every point that has been proposed or observed.
     pub used: HashSet<Point>,
-    /// The positions of the results, one after another.
+    results: Vec<Result>,
+    /// The positions of the results, one after another; and likewise their losses and gaps, NaN where there is none.
     positions: Vec<f64>,
-    /// Infinite for a failure.
-    pub losses: Vec<f64>,
+    values: Vec<f64>,
     result_of: HashMap<TrialId, usize>,
     pub pending: BTreeMap<TrialId, Vec<f64>>,
-    /// The lowest and highest finite loss.
-    pub extremes: (f64, f64),
+    /// The best of the results that [count](Self::counts).
+    pub front: Front<usize>,
+    curves: Curves,
+    pub failures: usize,
+    /// Whether any two results differ.
+    pub is_varied: bool,
     /// Counts the results taken back; models built before that are void.
     pub revision: u64,
-    highest_id: TrialId,
+    pub highest_id: TrialId,
     /// Trials up to this one were set aside by a fresh start.
     last_set_aside: Option<TrialId>,
     /// How many results there were at the last reason for hope: a new best, or a result from outside.
     pub hopeful_at: usize,
 }
 
-const NO_EXTREMES: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
-
-fn widen((low, high): (f64, f64), &loss: &f64) -> (f64, f64) {
-    if loss.is_finite() { (low.min(loss), high.max(loss)) } else { (low, high) }
+fn are_same(one: &[f64], other: &[f64]) -> bool {
+    one.iter().zip(other).all(|(one, other)| one == other || (one.is_nan() && other.is_nan()))
 }
 
 impl History {
-    pub fn new(cube: Cube) -> Self {
+    pub fn new(spec: &Spec) -> Self {
         Self {
-            cube,
+            cube: Cube::new(spec),
+            objectives: spec.objectives.len(),
+            constraints: spec.metric_constraints().count(),
+            repeats: spec.search.repeats,
             used: HashSet::new(),
+            results: Vec::new(),
             positions: Vec::new(),
-            losses: Vec::new(),
+            values: Vec::new(),
             result_of: HashMap::new(),
             pending: BTreeMap::new(),
-            extremes: NO_EXTREMES,
+            front: Front::default(),
+            curves: Curves::default(),
+            failures: 0,
+            is_varied: false,
             revision: 0,
             highest_id: 0,
             last_set_aside: None,
@@ -66,53 +85,122 @@ impl History {
     pub fn observe(&mut self, id: TrialId, point: &Point, status: Status) {
         self.used.insert(point.clone());
         self.highest_id = self.highest_id.max(id);
-        if Some(id) <= self.last_set_aside {
+        let Some(position) = self.cube.encode(point).filter(|_| Some(id) > self.last_set_aside) else { return };
+        let is_from_outside = self.pending.remove(&id).is_none();
+        let (ending, Score { losses, gaps, curve }) = match status {
+            Status::Completed(score) => (Ending::Completed, score),
+            Status::Stopped(score) => (Ending::Stopped { step: score.curve.last().map_or(0.0, |last| last.0) }, score),
+            Status::Failed => (Ending::Failed, Score::default()),
+            Status::Pending | Status::Abandoned => {
+                self.take_back(id);
+                return self.pending.extend((status == Status::Pending).then_some((id, position)));
+            }
+        };
+        let mut values = [losses.as_slice(), &gaps].concat();
+        values.resize(self.width(), f64::NAN);
+        if self
+            .result_of
+            .get(&id)
+            .is_some_and(|&known| self.results[known].ending == ending && are_same(self.row(known), &values))
+        {
             return;
         }
-        let is_from_outside = self.pending.remove(&id).is_none();
-        let loss = match status {
-            Status::Scored(loss) => Some(loss),
-            Status::Failed => Some(f64::INFINITY),
-            Status::Pending | Status::Abandoned => None,
-        };
-        match self.result_of.get(&id) {
-            Some(&index) if Some(self.losses[index]) == loss => return,
-            Some(&index) => self.take_back(index),
-            None => {}
+        self.take_back(id);
+        self.result_of.insert(id, self.len());
+        self.results.push(Result {
+            id,
+            ending,
+            is_allowed: self.cube.contains(point) && self.cube.admits(point.coordinates()),
+        });
+        self.positions.extend(position);
+        self.values.extend(values);
+        if self.tally(self.len() - 1) || is_from_outside {
+            self.hopeful_at = self.len();
         }
-        if let Some(loss) = loss {
-            self.result_of.insert(id, self.losses.len());
-            self.positions.extend(self.cube.encode(point));
-            self.losses.push(loss);
-            if loss < self.extremes.0 || is_from_outside {
-                self.hopeful_at = self.len();
-            }
-            self.extremes = widen(self.extremes, &loss);
-        } else if status == Status::Pending {
-            self.pending.insert(id, self.cube.encode(point));
+        if ending == Ending::Completed {
+            self.curves.add(losses, curve);
+        }
+    }
+
+    /// Enters a result in all that is derived from the results. Returns whether it is a new best.
+    fn tally(&mut self, result: usize) -> bool {
+        self.failures += usize::from(self.results[result].ending == Ending::Failed);
+        self.is_varied |= !are_same(self.row(result), self.row(0));
+        self.counts(result) && self.front.offer(result, self.row(result)[..self.objectives].to_vec())
+    }
+
+    fn retally(&mut self) {
+        (self.front, self.failures, self.is_varied) = Default::default();
+        self.result_of = self.results.iter().enumerate().map(|(index, result)| (result.id, index)).collect();
+        for result in 0..self.len() {
+            self.tally(result);
         }
     }
 
     /// Sets every trial so far aside. Their points stay used.
     pub fn start_afresh(&mut self) {
-        self.positions.clear();
-        self.losses.clear();
-        self.result_of.clear();
-        self.pending.clear();
-        (self.extremes, self.hopeful_at, self.last_set_aside) = (NO_EXTREMES, 0, Some(self.highest_id));
+        (self.results, self.positions, self.values, self.pending) = Default::default();
+        (self.hopeful_at, self.last_set_aside) = (0, Some(self.highest_id));
+        self.retally();
     }
 
-    fn take_back(&mut self, index: usize) {
-        self.losses.remove(index);
-        self.positions.drain(index * self.cube.dim()..(index + 1) * self.cube.dim());
-        self.result_of.retain(|_, other| *other != index);
-        self.result_of.values_mut().filter(|other| **other > index).for_each(|other| *other -= 1);
-        self.extremes = self.losses.iter().fold(NO_EXTREMES, widen);
+    fn take_back(&mut self, id: TrialId) {
+        let Some(&index) = self.result_of.get(&id) else { return };
+        let (dim, width) = (self.cube.dim(), self.width());
+        self.results.remove(index);
+        self.positions.drain(index * dim..(index + 1) * dim);
+        self.values.drain(index * width..(index + 1) * width);
         self.revision += 1;
+        self.retally();
     }
 
     pub fn len(&self) -> usize {
-        self.losses.len()
+        self.results.len()
+    }
+
+    fn width(&self) -> usize {
+        self.objectives + self.constraints
+    }
+
+    fn row(&self, result: usize) -> &[f64] {
+        &self.values[result * self.width()..][..self.width()]
+    }
+
+    pub fn id(&self, result: usize) -> TrialId {
+        self.results[result].id
+    }
+
+    /// Whether it could be the best: completed, allowed, and within the constraints on metrics.
+    pub fn counts(&self, result: usize) -> bool {
+        let Result { ending, is_allowed, .. } = self.results[result];
+        ending == Ending::Completed && is_allowed && self.row(result)[self.objectives..].iter().all(|&gap| gap <= 0.0)
+    }
+
+    /// How many constraints it is known to break.
+    pub fn breaches(&self, result: usize) -> usize {
+        let broken = self.row(result)[self.objectives..].iter().filter(|&&gap| gap > 0.0);
+        broken.count() + usize::from(!self.results[result].is_allowed)
+    }
+
+    pub fn has(&self, output: Output, result: usize) -> bool {
+        match output {
+            Output::Objective(index) => !self.row(result)[index].is_nan() || crate::tune("CLIFF", 0.0) > 0.0,
+            Output::Constraint(index) => !self.row(result)[self.objectives + index].is_nan(),
+            Output::Failure => true,
+        }
+    }
+
+    /// Only for a result that [has](Self::has) it.
+    pub fn value(&self, output: Output, result: usize) -> f64 {
+        match (output, self.results[result].ending) {
+            (Output::Objective(index), Ending::Stopped { step }) => {
+                self.curves.forecast(index, step, self.row(result)[index])
+            }
+            (Output::Objective(index), _) => self.row(result)[index],
+            (Output::Constraint(index), _) => self.row(result)[self.objectives + index],
+            (Output::Failure, Ending::Failed) => 1.0,
+            (Output::Failure, _) => -1.0,
+        }
     }
 
     pub fn position(&self, result: usize) -> &[f64] {
@@ -124,10 +212,16 @@ impl History {
         columns(self.cube.dim(), results.iter().map(|&result| self.position(result)))
     }
 
-    /// Takes the point at `position` for a new trial, unless it has been used.
-    pub fn claim(&mut self, position: &[f64]) -> Option<Point> {
+    /// The point at `position`, if a new trial may have it.
+    pub fn open(&self, position: &[f64]) -> Option<Point> {
         let point = self.cube.decode(position);
-        self.used.insert(point.clone()).then_some(point)
+        ((self.repeats || !self.used.contains(&point)) && self.cube.admits(point.coordinates())).then_some(point)
+    }
+
+    pub fn claim(&mut self, position: &[f64]) -> Option<Point> {
+        let point = self.open(position)?;
+        self.used.insert(point.clone());
+        Some(point)
     }
 }
 

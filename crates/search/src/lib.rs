@@ -4,18 +4,36 @@
 
 mod ascent;
 mod cube;
+mod curves;
 mod design;
 mod ei;
+mod gain;
+mod grid;
 mod history;
+mod hypervolume;
 mod log_ei;
 mod model;
+mod output;
 mod pool;
 mod ranking;
+mod recommend;
+mod region;
 mod searcher;
+mod status;
+mod stopping;
+mod surrogate;
 mod thompson;
 
-pub use history::Status;
+pub use design::has_room;
 pub use model::AroundFit;
+pub use recommend::{Recommendation, recommend};
 pub use searcher::{Proposal, Searcher};
+pub use status::{Score, Status};
+pub use stopping::is_hopeless;
 
 type Random = rand_chacha::ChaCha8Rng;
+
+/// TUNE
+pub(crate) fn tune(name: &str, usual: f64) -> f64 {
+    std::env::var(name).map_or(usual, |it| it.parse().unwrap())
+}

@@ -12,11 +12,30 @@ pub fn log_ei(Prediction { mean, variance }: Prediction, incumbent: f64) -> Sens
     Sensitivity { value: sd.ln() + log_h, by_mean: -slope / sd, by_variance: (1.0 - slope * z) / (2.0 * variance) }
 }
 
+pub fn cdf(z: f64) -> f64 {
+    0.5 * libm::erfc(-z * FRAC_1_SQRT_2)
+}
+
+pub fn density(z: f64) -> f64 {
+    (-0.5 * z * z).exp() / TAU.sqrt()
+}
+
+/// ln P(f < 0) = ln Φ(z), where z = −μ/σ.
+pub fn log_chance(Prediction { mean, variance }: Prediction) -> Sensitivity {
+    let sd = variance.sqrt();
+    let z = -mean / sd;
+    // Φ = h·h′/h, which holds up where Φ itself underflows.
+    let (log_h, ratio) = log_h(z);
+    let value = log_h + ratio.ln();
+    let slope = (-0.5 * (z * z + TAU.ln()) - value).exp();
+    Sensitivity { value, by_mean: -slope / sd, by_variance: -slope * z / (2.0 * variance) }
+}
+
 /// ln h(z) and its derivative, Φ(z)/h(z), for any finite z.
 fn log_h(z: f64) -> (f64, f64) {
     let log_density = -0.5 * (z * z + TAU.ln());
     if z > -20.0 {
-        let cdf = 0.5 * libm::erfc(-z * FRAC_1_SQRT_2);
+        let cdf = cdf(z);
         let h = log_density.exp() + z * cdf;
         return (h.ln(), cdf / h);
     }
@@ -44,6 +63,19 @@ mod tests {
             let integral: f64 = gains.map(|gain| gain * (exponent(1.0 - gain) - exponent(1.0)).exp() * step).sum();
             let expected = integral.ln() + exponent(1.0) - (sd * TAU.sqrt()).ln();
             assert!((at(mean, sd * sd).value - expected).abs() < 1e-5, "at {mean}");
+        }
+    }
+
+    #[test]
+    fn the_chance_matches_tables_and_finite_differences() {
+        let at = |mean: f64, variance: f64| log_chance(Prediction { mean, variance });
+        for (z, expected) in
+            [(1.96, -0.025_315_6), (0.0, -std::f64::consts::LN_2), (-5.0, -15.064_998_4), (-40.0, -804.608_442)]
+        {
+            let (found, h) = (at(-2.0 * z, 4.0), 1e-5);
+            assert!((found.value - expected).abs() < 1e-5, "at {z}");
+            assert!((found.by_mean - (at(h - 2.0 * z, 4.0).value - found.value) / h).abs() < 1e-3, "at {z}");
+            assert!((found.by_variance - (at(-2.0 * z, 4.0 + h).value - found.value) / h).abs() < 1e-2, "at {z}");
         }
     }
 

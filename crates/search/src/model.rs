@@ -1,21 +1,24 @@
-//! Keeps a GP in step with the history, at a cost that stops growing with it.
+//! Keeps a GP of one output in step with the history, at a cost that stops growing with it.
 
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
 use krige_core::Kernel;
-use krige_gp::{Gp, Hyper, LogNormal, Prior, Shape, Singular, Targets, Warp, fit};
+use krige_gp::{Gp, Hyper, Scale, Shape, Singular};
 
-use crate::cube::Cube;
 use crate::history::History;
+use crate::output::{Data, Output};
 use crate::ranking::smallest;
 
-/// The most results that a model starts with: those nearest to the best one.
+/// The most results that a model starts with: those nearest to the best ones.
 const MOST_MEMBERS: usize = 300;
+/// When members must be chosen, one repeated point gets no more places than this.
+const MOST_REPEATS: usize = 24;
+/// A Pareto front stands for itself by this many of its results.
+const MOST_ANCHORS: usize = 12;
 /// With fewer results a fit is quick, and each result changes it, so the request waits for it.
 const FEWEST_FOR_BACKGROUND: usize = 50;
-/// Stopping this early is no loss: hyperparameters that move only on clear evidence search better.
-const FIT_TOLERANCE: f64 = 0.5;
 
 /// Where it has seen nothing, the model expects the walls to be a little worse than the middle. Otherwise their
 /// uncertainty alone draws trial after trial to them.
@@ -29,35 +32,31 @@ type Refit = Arc<LazyLock<Fitted, Box<dyn FnOnce() -> Fitted + Send>>>;
 pub type AroundFit = Arc<dyn Fn(&mut dyn FnMut()) + Send + Sync>;
 
 pub struct Model {
+    pub output: Output,
     pub gp: Gp,
     /// The results that the GP holds, in its order.
     pub members: Vec<usize>,
     /// The members' denoised targets.
     pub estimates: Vec<f64>,
+    /// From an objective's targets back to its losses.
+    pub scale: Scale,
     /// How many results, and which revision of them, the model reflects.
     seen: (usize, u64),
     refit: Option<Refit>,
-    /// The result count at which the refit is swapped in. A count rather than a time keeps runs repeatable.
-    due: usize,
-}
-
-fn prior(dim: usize) -> Prior {
-    let belief = |median, spread, low, high| LogNormal { median, spread, low, high };
-    Prior {
-        // Distances in the cube grow with √d.
-        lengthscale: belief(0.3 * (dim as f64).sqrt(), 1.0, 1e-4, 1e3),
-        scatter: 0.5,
-        joint: belief(2.0, 1.5, 1e-3, 1e4),
-        additive: belief(15.0, 2.0, 1e-3, 1e4),
-        sharpness: belief(2.0, 1.5, 0.01, 100.0),
-        noise: belief(1e-3, 3.0, 1e-8, 2.0),
-        offset: belief(1.0, 2.0, 0.02, 100.0),
-    }
+    /// The result counts at which the members are chosen anew, and at which the refit is swapped in.
+    /// Counts rather than times keep runs repeatable.
+    members_due: usize,
+    refit_due: usize,
 }
 
 impl Model {
-    pub fn new(cube: &Cube, kernel: Kernel) -> Self {
-        let prior = prior(cube.dim());
+    pub fn new(history: &History, kernel: Kernel, output: Output) -> Self {
+        let (cube, prior) = (&history.cube, output.prior(history.cube.dim(), history.repeats));
+        let bowl = match output {
+            Output::Objective(_) if history.objectives > 1 => crate::tune("MBOWL", 0.0),
+            Output::Objective(_) => BOWL,
+            _ => crate::tune("LBOWL", 0.0),
+        };
         let hyper = Hyper {
             shape: if kernel == Kernel::SquaredExponential { Shape::SquaredExponential } else { Shape::Matern52 },
             axes: cube.axes.clone(),
@@ -65,11 +64,22 @@ impl Model {
             joint: prior.joint.median,
             additive: if kernel == Kernel::Auto { prior.additive.median } else { 0.0 },
             sharpness: prior.sharpness.median,
-            noise: 0.01,
+            noise: prior.noise.median.max(0.01),
             offset: prior.offset.median,
-            bowl: BOWL / (cube.dim() as f64).sqrt(),
+            bowl: bowl / (cube.dim() as f64).sqrt(),
         };
-        Self { gp: Gp::new(hyper), members: Vec::new(), estimates: Vec::new(), seen: (0, 0), refit: None, due: 0 }
+        let (members, estimates, scale) = Default::default();
+        Self {
+            output,
+            gp: Gp::new(hyper),
+            members,
+            estimates,
+            scale,
+            seen: (0, 0),
+            refit: None,
+            members_due: 0,
+            refit_due: 0,
+        }
     }
 
     /// Takes in the new results, and drops any running trials that were assumed.
@@ -79,52 +89,116 @@ impl Model {
         if count == self.seen.0 && !is_revised {
             return Ok(());
         }
-        if count >= self.due || is_revised {
+        if count >= self.members_due || is_revised {
             self.rebuild(history, is_revised, around_fit.clone())?;
         } else {
-            let new: Vec<usize> = (self.seen.0..count).collect();
-            self.gp.extend(history.gather(&new).as_ref())?;
+            let new: Vec<usize> = (self.seen.0..count).filter(|&result| history.has(self.output, result)).collect();
+            if !new.is_empty() {
+                self.gp.extend(history.gather(&new).as_ref())?;
+            }
             self.members.extend(new);
         }
-        let targets = self.warp(history).targets(self.gp.hyper().offset);
-        self.gp.set_targets(&targets);
-        self.estimates = self.gp.denoise(&targets);
         self.seen = (count, history.revision);
+        if !self.members.is_empty() {
+            let data = self.data(history);
+            let mut targets = data.targets(self.gp.hyper());
+            self.gp.set_targets(&targets);
+            if self.output == Output::Failure {
+                let signs = targets.clone();
+                for _ in 0..crate::tune("LATENT", 0.0) as usize {
+                    let held_out = self.gp.leave_one_out(&targets);
+                    for ((target, held_out), sign) in targets.iter_mut().zip(held_out).zip(&signs) {
+                        let sd = held_out.variance.sqrt();
+                        let chance =
+                            crate::log_ei::log_chance(krige_gp::Prediction { mean: -sign * held_out.mean, ..held_out });
+                        let expected = held_out.mean - sign * sd * sd * chance.by_mean;
+                        *target += 0.5 * (expected - *target);
+                    }
+                    self.gp.set_targets(&targets);
+                }
+            }
+            self.estimates = self.gp.denoise(&targets);
+            if let Data::Warped(warp) = data {
+                self.scale = warp.scale(self.gp.hyper().offset);
+            }
+        }
         Ok(())
     }
 
-    fn warp(&self, history: &History) -> Warp {
-        Warp::new(&self.members.iter().map(|&result| history.losses[result]).collect::<Vec<_>>())
+    fn data(&self, history: &History) -> Data {
+        self.output.data(self.members.iter().map(|&result| history.value(self.output, result)).collect())
     }
 
     fn rebuild(&mut self, history: &History, is_revised: bool, around_fit: AroundFit) -> Result<(), Singular> {
         let count = history.len();
+        // A crowd of workers brings results faster than any fit could follow.
+        let stride = history.pending.len() / 4;
         // After a flood of results, a fit that began before it is out of date.
-        let is_current = !is_revised && count < self.due + self.members.len() / 4;
-        let refitted = self.refit.take().filter(|_| is_current).map(|refit| (**refit).clone()).transpose()?;
-        self.members = nearest_to_best(history, refitted.as_ref().unwrap_or(self.gp.hyper()));
-        let (points, warp) = (history.gather(&self.members), self.warp(history));
-        let own_points = points.clone();
+        let is_current = !is_revised && count < self.refit_due + stride.max(self.members.len() / 4);
+        let is_due = count >= self.refit_due || is_revised;
+        let refitted =
+            self.refit.take_if(|_| is_due).filter(|_| is_current).map(|refit| (**refit).clone()).transpose()?;
+        self.members = self.nearest_to_best(history, refitted.as_ref().unwrap_or(self.gp.hyper()));
+        self.members_due = count + 1;
+        if self.members.is_empty() {
+            self.gp.truncate(0);
+            return Ok(());
+        }
+        let (points, data) = (history.gather(&self.members), self.data(history));
+        let (own_points, prior) = (points.clone(), self.output.prior(history.cube.dim(), history.repeats));
         let refine = move |start: &Hyper| {
-            let (prior, mut fitted) = (prior(start.dim()), None);
-            around_fit(&mut || {
-                fitted = Some(fit(start, &prior, points.as_ref(), Targets::Warped(&warp), FIT_TOLERANCE))
-            });
+            let mut fitted = None;
+            around_fit(&mut || fitted = Some(data.fit(start, &prior, points.as_ref())));
             fitted.expect("the fit was run")
         };
-        let hyper = refitted.map_or_else(|| refine(self.gp.hyper()), Ok)?;
+        let hyper = match refitted {
+            None if is_due => refine(self.gp.hyper())?,
+            refitted => refitted.unwrap_or_else(|| self.gp.hyper().clone()),
+        };
         self.gp = Gp::new(hyper.clone());
-        self.due = count + 1;
-        if count >= FEWEST_FOR_BACKGROUND {
-            self.due = count + self.members.len() / 16;
-            self.refit = Some(in_background(move || refine(&hyper)));
+        if self.members.len() >= FEWEST_FOR_BACKGROUND {
+            self.members_due = count + self.members.len() / 16;
+            if is_due {
+                self.refit_due = self.members_due.max(count + stride.min(count));
+                self.refit = Some(in_background(move || refine(&hyper)));
+            }
         }
         self.gp.extend(own_points.as_ref())
     }
 
-    /// Members' places in the GP, best first.
-    pub fn leaders(&self, count: usize) -> Vec<usize> {
-        smallest(&self.estimates, count)
+    /// Nearest as the kernel measures it, so that the neighbourhood is long in the axes that matter little.
+    fn nearest_to_best(&self, history: &History, hyper: &Hyper) -> Vec<usize> {
+        let mut results: Vec<usize> = (0..history.len()).filter(|&result| history.has(self.output, result)).collect();
+        if results.len() <= MOST_MEMBERS {
+            return results;
+        }
+        if history.repeats {
+            let mut seen = HashMap::<Vec<u64>, usize>::new();
+            results.retain(|&result| {
+                let count = seen.entry(history.position(result).iter().map(|x| x.to_bits()).collect()).or_default();
+                *count += 1;
+                *count <= MOST_REPEATS
+            });
+        }
+        let front = history.front.members();
+        let mut anchors: Vec<usize> = history.front.keys().step_by(front.len().div_ceil(MOST_ANCHORS).max(1)).collect();
+        if anchors.is_empty() {
+            // Until a result counts, the latest one is where search has got to.
+            anchors.push(history.len() - 1);
+        }
+        let weights: Vec<f64> = hyper.lengthscales.iter().map(|length| length.powi(-2)).collect();
+        let between = |one: usize, other: usize| -> f64 {
+            // Unordered levels are 1 apart, and no two ordered positions are further.
+            let squares =
+                history.position(one).iter().zip(history.position(other)).map(|(a, b)| ((a - b) * (a - b)).min(1.0));
+            squares.zip(&weights).map(|(square, weight)| square * weight).sum()
+        };
+        let distance =
+            |&result: &usize| anchors.iter().map(|&anchor| between(result, anchor)).fold(f64::INFINITY, f64::min);
+        smallest(&results.iter().map(distance).collect::<Vec<f64>>(), MOST_MEMBERS)
+            .into_iter()
+            .map(|index| results[index])
+            .collect()
     }
 }
 
@@ -134,19 +208,4 @@ fn in_background(work: impl FnOnce() -> Fitted + Send + 'static) -> Refit {
     // A panic resurfaces in the request that needs the fit; here it would abort the process.
     rayon::spawn(move || drop(catch_unwind(AssertUnwindSafe(|| wanted.upgrade().map(|refit| refit.is_ok())))));
     refit
-}
-
-/// Nearest as the kernel measures it, so that the neighbourhood is long in the axes that matter little.
-fn nearest_to_best(history: &History, hyper: &Hyper) -> Vec<usize> {
-    if history.len() <= MOST_MEMBERS {
-        return (0..history.len()).collect();
-    }
-    let best = history.position(smallest(&history.losses, 1)[0]);
-    let weights: Vec<f64> = hyper.lengthscales.iter().map(|length| length.powi(-2)).collect();
-    let distance = |result: usize| {
-        // Unordered levels are 1 apart, and no two ordered positions are further.
-        let squares = history.position(result).iter().zip(best).map(|(a, b)| ((a - b) * (a - b)).min(1.0));
-        squares.zip(&weights).map(|(square, weight)| square * weight).sum()
-    };
-    smallest(&(0..history.len()).map(distance).collect::<Vec<f64>>(), MOST_MEMBERS)
 }

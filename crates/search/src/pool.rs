@@ -8,59 +8,66 @@ use rand_distr::StandardNormal;
 use crate::Random;
 use crate::cube::Cube;
 use crate::history::History;
-use crate::model::Model;
+use crate::surrogate::Surrogate;
 
 const LEADERS: usize = 16;
 const UNIFORM_SHARE: f64 = 0.1;
+const TRIES: usize = 3;
+pub const REPAIR_STEPS: usize = 8;
 
 /// Most candidates are variations of the best results: a uniform pool says little beyond a few dimensions.
 pub struct Pool<'a> {
     pub cube: &'a Cube,
     leaders: Vec<&'a [f64]>,
+    /// The higher, the more the first leaders are favoured. The results of a Pareto front are all as good.
+    favour: i32,
     /// How far the function changes along each axis, at most the whole cube.
     pub reach: Vec<f64>,
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(history: &'a History, model: &Model) -> Self {
-        let leaders =
-            model.leaders(LEADERS).into_iter().map(|member| history.position(model.members[member])).collect();
-        let reach = model.gp.hyper().lengthscales.iter().map(|length| length.min(1.0)).collect();
-        Self { cube: &history.cube, leaders, reach }
+    pub fn new(history: &'a History, surrogate: &Surrogate) -> Self {
+        let (leaders, favour) = match history.front.members() {
+            [_, _, ..] => (history.front.keys().collect(), 1),
+            _ => (surrogate.leaders(history, LEADERS), 3),
+        };
+        let reach = |axis: usize| {
+            surrogate.objectives().iter().map(|model| model.gp.hyper().lengthscales[axis]).fold(1.0, f64::min)
+        };
+        let leaders = leaders.into_iter().map(|result| history.position(result)).collect();
+        Self { cube: &history.cube, leaders, favour, reach: (0..history.cube.dim()).map(reach).collect() }
     }
 
+    /// A few may break a constraint on parameters all the same.
     pub fn draw(&self, count: usize, rng: &mut Random) -> Mat<f64> {
         let mut pool = Mat::zeros(self.cube.dim(), count);
         for j in 0..count {
             let position = pool.col_as_slice_mut(j);
-            if rng.random_bool(UNIFORM_SHARE) {
-                self.anywhere(position, rng);
-            } else {
-                self.near_a_leader(position, rng);
+            for _ in 0..TRIES {
+                if rng.random_bool(UNIFORM_SHARE) {
+                    position.iter_mut().enumerate().for_each(|(axis, x)| *x = self.cube.anywhere(axis, rng));
+                } else {
+                    self.near_a_leader(position, rng);
+                }
+                self.cube.snap(position, rng);
+                if self.cube.repair(position, REPAIR_STEPS, rng) {
+                    break;
+                }
             }
-            self.cube.snap(position);
         }
         pool
     }
 
-    fn anywhere(&self, position: &mut [f64], rng: &mut Random) {
-        for (x, axis) in position.iter_mut().zip(self.cube.axes.iter()) {
-            *x = match *axis {
-                Axis::Ordered => rng.random(),
-                Axis::Unordered(levels) => rng.random_range(0..levels) as f64,
-            };
-        }
-    }
-
     fn near_a_leader(&self, position: &mut [f64], rng: &mut Random) {
-        let rank = rng.random::<f64>().powi(3) * self.leaders.len() as f64;
+        let rank = rng.random::<f64>().powi(self.favour) * self.leaders.len() as f64;
         position.copy_from_slice(self.leaders[rank as usize]);
         let radius = 0.5 * 0.02f64.powf(rng.random());
-        let moves = (self.cube.dim() as f64).min(20.0).powf(rng.random()).round() as usize;
+        let active = self.cube.active(position);
+        let moves = (active.len() as f64).min(20.0).powf(rng.random()).round() as usize;
         for _ in 0..moves {
-            let axis = rng.random_range(0..self.cube.dim());
+            let axis = active[rng.random_range(0..active.len())];
             position[axis] = match self.cube.axes[axis] {
-                Axis::Unordered(levels) => rng.random_range(0..levels) as f64,
+                Axis::Unordered(_) => self.cube.anywhere(axis, rng),
                 Axis::Ordered => {
                     // A step smaller than a level would be snapped back.
                     let level = self.cube.domain(axis).levels().map_or(0.0, |levels| 1.0 / levels as f64);

@@ -6,11 +6,13 @@ use krige_core::{Lie, Origin, Point, SearchOptions, Spec, Strategy, TrialId};
 use krige_gp::Singular;
 use rand::SeedableRng;
 
-use crate::cube::Cube;
-use crate::design::{self, Grid, Sobol};
+use crate::design::{self, Scatter, Sobol};
 use crate::ei::Liar;
-use crate::history::{History, Status, columns};
-use crate::model::{AroundFit, Model};
+use crate::grid::Grid;
+use crate::history::History;
+use crate::model::AroundFit;
+use crate::status::Status;
+use crate::surrogate::Surrogate;
 use crate::{Random, thompson};
 
 /// The model needs this many results.
@@ -37,19 +39,33 @@ pub struct Searcher {
     options: SearchOptions,
     seed: u64,
     history: History,
-    model: Model,
+    surrogate: Surrogate,
+    /// The study file's start points that may still be untried.
+    start: std::vec::IntoIter<Point>,
+    scatter: Scatter,
     sobol: Option<Sobol>,
     grid: Grid,
+    rerun: Grid,
     fallback: Option<String>,
     around_fit: AroundFit,
 }
 
 impl Searcher {
     pub fn new(spec: &Spec, seed: u64) -> Self {
-        let cube = Cube::new(spec.space.clone());
-        let (model, grid) = (Model::new(&cube, spec.search.kernel), Grid::new(&cube, spec.budget));
-        let (history, around_fit) = (History::new(cube), Arc::new(|fit: &mut dyn FnMut()| fit()));
-        Self { options: spec.search, seed, history, model, sobol: None, grid, fallback: None, around_fit }
+        let history = History::new(spec);
+        Self {
+            options: spec.search,
+            seed,
+            surrogate: Surrogate::new(&history, spec.search.kernel),
+            start: spec.start.clone().into_iter(),
+            scatter: Scatter::new(spec),
+            sobol: None,
+            grid: Grid::new(&history.cube, spec.budget),
+            rerun: Grid::new(&history.cube, spec.budget),
+            fallback: None,
+            around_fit: Arc::new(|fit| fit()),
+            history,
+        }
     }
 
     pub fn around_each_fit(self, around_fit: AroundFit) -> Self {
@@ -66,24 +82,29 @@ impl Searcher {
         self.fallback.take()
     }
 
-    /// Points that have never been proposed or observed: `count` of them, unless the space runs out.
+    /// `count` points that keep the constraints on parameters, unless the space runs out.
+    /// Without `repeats`, none has been proposed or observed before.
     pub fn propose(&mut self, count: usize) -> Vec<Proposal> {
         // A stream for each size of history, so that a restarted study does not draw the same numbers again.
         let mut rng = Random::seed_from_u64(self.seed);
-        rng.set_stream(self.history.used.len() as u64);
-        let mut batch = Vec::with_capacity(count);
+        rng.set_stream(
+            self.history.used.len() as u64 + if self.options.repeats { self.history.highest_id.into() } else { 0 },
+        );
+        let untried = self.start.by_ref().filter(|point| self.history.used.insert(point.clone()));
+        let mut batch: Vec<_> = untried.take(count).map(|point| Proposal { point, origin: Origin::Start }).collect();
         self.start_afresh_if_stalled();
-        let (low, high) = self.history.extremes;
-        let is_informed = self.history.len() >= FEWEST_RESULTS && low < high && self.history.cube.dim() > 0;
+        let History { is_varied, ref cube, .. } = self.history;
+        let is_informed = self.history.len() >= FEWEST_RESULTS && is_varied && cube.dim() > 0;
         if is_informed
+            && batch.len() < count
             && matches!(self.options.strategy, Strategy::Auto | Strategy::Ei | Strategy::Thompson)
             && let Err(error) = self.by_model(count, &mut batch, &mut rng)
         {
             self.fallback = Some(format!("{error} at {} results, so Sobol points stood in", self.history.len()));
-            self.model = Model::new(&self.history.cube, self.options.kernel);
+            self.surrogate = Surrogate::new(&self.history, self.options.kernel);
         }
         while batch.len() < count
-            && let Some(proposal) = self.by_design(&mut rng)
+            && let Some(proposal) = self.by_design(&mut rng).or_else(|| self.again())
         {
             batch.push(proposal);
         }
@@ -93,9 +114,11 @@ impl Searcher {
     /// The model cannot see past its neighbourhood, so this is how a long study leaves a local optimum.
     fn start_afresh_if_stalled(&mut self) {
         let History { hopeful_at, ref pending, .. } = self.history;
-        if self.history.len() > hopeful_at + hopeful_at.max(LEAST_PATIENCE + ROUNDS_OF_PATIENCE * pending.len()) {
+        let patience = hopeful_at.max(LEAST_PATIENCE + ROUNDS_OF_PATIENCE * pending.len());
+        // Under noise, a best result that stands for long was only lucky.
+        if self.history.len() > hopeful_at + patience && !self.options.repeats {
             self.history.start_afresh();
-            self.model = Model::new(&self.history.cube, self.options.kernel);
+            self.surrogate = Surrogate::new(&self.history, self.options.kernel);
         }
     }
 
@@ -103,7 +126,12 @@ impl Searcher {
         let history = &mut self.history;
         let from = |origin| move |point| Proposal { point, origin };
         let planned = match self.options.strategy {
-            Strategy::Grid => return self.grid.next(history).map(from(Origin::Grid)),
+            Strategy::Grid => {
+                return self
+                    .grid
+                    .next(&history.cube, |point| history.used.insert(point.clone()))
+                    .map(from(Origin::Grid));
+            }
             Strategy::Random => None,
             strategy if strategy != Strategy::Sobol && history.used.is_empty() => design::centre(history, rng),
             strategy => {
@@ -112,35 +140,46 @@ impl Searcher {
                 self.sobol.get_or_insert_with(|| Sobol::new(self.seed, history.used.len() as u32)).next(history, width)
             }
         };
-        planned.map(from(Origin::Sobol)).or_else(|| design::random(history, rng).map(from(Origin::Random)))
+        planned.map(from(Origin::Sobol)).or_else(|| self.scatter.next(history, rng).map(from(Origin::Random)))
+    }
+
+    /// With `repeats`, a used-up space is gone through once more.
+    fn again(&mut self) -> Option<Proposal> {
+        if !self.options.repeats {
+            return None;
+        }
+        let Self { rerun, history, .. } = self;
+        let point = rerun.next(&history.cube, |_| true).or_else(|| {
+            rerun.rewind();
+            rerun.next(&history.cube, |_| true)
+        });
+        point.map(|point| Proposal { point, origin: Origin::Grid })
     }
 
     fn by_model(&mut self, count: usize, batch: &mut Vec<Proposal>, rng: &mut Random) -> Result<(), Singular> {
-        let Self { history, model, options, .. } = self;
-        model.update(history, &self.around_fit)?;
-        let dim = history.cube.dim();
+        let Self { history, surrogate, options, .. } = self;
+        surrogate.update(history, &self.around_fit)?;
+        let wanted = count - batch.len();
         let by_ei = match options.strategy {
-            Strategy::Ei => count,
-            Strategy::Auto => count.min(MOST_PENDING_FOR_EI.saturating_sub(history.pending.len())),
+            Strategy::Ei => wanted,
+            Strategy::Auto => wanted.min(MOST_PENDING_FOR_EI.saturating_sub(history.pending.len())),
             _ => 0,
         };
-        let mut liar = Liar::new(model, if by_ei > 0 { options.lie } else { Lie::Believer });
+        let mut liar = Liar::new(history, surrogate, if by_ei > 0 { options.lie } else { Lie::Believer });
         let latest = history.pending.values().rev().take(if by_ei > 0 { MOST_ASSUMED } else { MOST_PENDING_FOR_EI });
-        let mut assumed: Vec<Vec<f64>> = latest.rev().cloned().collect();
-        liar.assume(model, columns(dim, assumed.iter().map(Vec::as_slice)).as_ref())?;
+        let started =
+            batch.iter().filter_map(|proposal| history.cube.encode(&proposal.point)).take(MOST_PENDING_FOR_EI);
+        liar.assume(surrogate, latest.rev().cloned().chain(started).collect())?;
 
         for _ in 0..by_ei {
-            let Some(position) = liar.choose(history, model, rng) else { continue };
+            let Some(position) = liar.choose(history, surrogate, rng) else { continue };
             batch.extend(history.claim(&position).map(|point| Proposal { point, origin: Origin::Ei }));
             if batch.len() < count {
-                liar.assume(model, columns(dim, [position.as_slice()]).as_ref())?;
-                assumed.push(position);
+                liar.assume(surrogate, vec![position])?;
             }
         }
-        if by_ei < count {
-            let members = model.members.iter().map(|&result| history.position(result));
-            let known = columns(dim, members.chain(assumed.iter().map(Vec::as_slice)));
-            for ranking in thompson::rankings(history, model, known.as_ref(), count - batch.len(), rng) {
+        if by_ei < wanted {
+            for ranking in thompson::rankings(history, surrogate, count - batch.len(), rng) {
                 let point = ranking.iter().find_map(|position| history.claim(position));
                 batch.extend(point.map(|point| Proposal { point, origin: Origin::Thompson }));
             }

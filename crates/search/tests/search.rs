@@ -40,7 +40,7 @@ impl Run {
 
     fn add(&mut self, coordinates: &[f64], loss: f64) {
         self.ids += 1;
-        self.searcher.observe(self.ids, &coordinates.iter().copied().collect(), Status::Scored(loss));
+        self.searcher.observe(self.ids, &coordinates.iter().copied().collect(), Status::scored(loss));
     }
 
     fn ask(&mut self, count: usize) -> usize {
@@ -61,7 +61,7 @@ impl Run {
             self.ask(workers - self.running.len());
             let (id, point) = self.running.pop_front().unwrap();
             let loss = objective(&self.spec.space.named(&point));
-            self.searcher.observe(id, &point, if loss.is_finite() { Status::Scored(loss) } else { Status::Failed });
+            self.searcher.observe(id, &point, if loss.is_finite() { Status::scored(loss) } else { Status::Failed });
             losses.push(loss);
         }
         assert_eq!(self.searcher.take_fallback(), None);

@@ -116,13 +116,17 @@ fn read_trial(line: &str, spec: &Spec, id: usize) -> Fallible<Trial> {
     }
     let is_added = trial.origin == Origin::Added;
     let is_sound = match trial.state {
-        TrialState::Completed => spec.check_result(&trial.metrics).is_ok(),
+        TrialState::Completed => spec.losses(&trial.metrics).is_some(),
         TrialState::Failed => true,
         TrialState::Running => !is_added && !trial.attempts.is_empty(),
         TrialState::Queued | TrialState::Stopped | TrialState::Lost => !is_added,
     };
-    if !is_sound || (is_added && !trial.attempts.is_empty()) {
+    if !is_sound || (is_added && trial.attempts.iter().any(|attempt| attempt.outcome.is_none())) {
         return Err(format!("trial {id} cannot be {} with such results and attempts", trial.state).into());
     }
-    Ok(Trial { added_by, ..trial.with_params(spec.space.point(&trial.params)?) })
+    let point = spec.space.place(trial.params.clone());
+    if trial.state == TrialState::Queued && !spec.allows(&point) {
+        return Err(format!("trial {id} is queued, but outside the space").into());
+    }
+    Ok(Trial { added_by, ..trial.with_params(point) })
 }

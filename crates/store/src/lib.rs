@@ -32,6 +32,9 @@ pub trait Store: Send {
     /// Writes all of `changes` or none. After `Ok` they survive a power cut. After an error either may be the case,
     /// and the next read shows which.
     fn commit(&mut self, changes: &[Changes]) -> Result<(), StoreError>;
+
+    /// Removes a study with its trials, on the same terms as a commit.
+    fn delete(&mut self, uid: &str) -> Result<(), StoreError>;
 }
 
 /// The migrations that follow format `version`, each with the format that it reaches.

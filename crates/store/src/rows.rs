@@ -13,7 +13,9 @@ pub const READ_STUDIES: &str =
     "SELECT uid, name, spec, seed, created_at, pause, exhausted FROM studies ORDER BY created_at, name";
 pub const WRITE_STUDY: &str = "
     INSERT INTO studies (uid, name, spec, seed, created_at, pause, exhausted) VALUES ($1, $2, $3, $4, $5, $6, $7)
-    ON CONFLICT (uid) DO UPDATE SET spec = excluded.spec, pause = excluded.pause, exhausted = excluded.exhausted";
+    ON CONFLICT (uid) DO UPDATE
+        SET spec = excluded.spec, seed = excluded.seed, pause = excluded.pause, exhausted = excluded.exhausted";
+pub const DELETE_STUDY: &str = "DELETE FROM studies WHERE uid = $1";
 pub const READ_TRIALS: &str = "
     SELECT id, state, origin, params, metrics, attempts, progress, added_by FROM trials
     WHERE study = $1 AND id > $2 ORDER BY id LIMIT $3";
@@ -24,8 +26,8 @@ macro_rules! write_trials {
         concat!(
             "INSERT INTO trials (study, id, state, origin, params, metrics, attempts, progress, added_by) ",
             $source,
-            " ON CONFLICT (study, id) DO UPDATE SET state = excluded.state, metrics = excluded.metrics,
-                attempts = excluded.attempts, progress = excluded.progress"
+            " ON CONFLICT (study, id) DO UPDATE SET state = excluded.state, params = excluded.params,
+                metrics = excluded.metrics, attempts = excluded.attempts, progress = excluded.progress"
         )
     };
 }
@@ -77,10 +79,11 @@ pub fn trial(row: TrialRow, spec: &Spec) -> Fallible<Trial> {
         id: id.try_into()?,
         state: variant(&state)?,
         origin: variant(&origin)?,
-        params: spec.space.point(&from_str(&params)?)?,
+        params: spec.space.place(from_str(&params)?),
         metrics: from_str(&metrics)?,
         attempts: from_str(&attempts)?,
         progress: from_str(&progress)?,
         added_by,
+        estimate: Default::default(),
     })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use krige_core::{Changes, StudyRecord, Trial};
 use rusqlite::{Connection, Row};
 
-use crate::rows::{self, READ_STUDIES, READ_TRIALS, WRITE_STUDY, write_trials};
+use crate::rows::{self, DELETE_STUDY, READ_STUDIES, READ_TRIALS, WRITE_STUDY, write_trials};
 use crate::{Fallible, Store, StoreError, migrations_after};
 
 pub struct Sqlite {
@@ -55,6 +55,10 @@ impl Store for Sqlite {
         let read = |row: &Row| rows::trial(row.try_into()?, &study.spec);
         let all = (&study.uid, 0, i64::MAX);
         self.attempt(|connection| connection.prepare(READ_TRIALS)?.query_and_then(all, read)?.collect())
+    }
+
+    fn delete(&mut self, uid: &str) -> Result<(), StoreError> {
+        self.attempt(|connection| Ok(connection.execute(DELETE_STUDY, [uid]).map(drop)?))
     }
 
     fn commit(&mut self, changes: &[Changes]) -> Result<(), StoreError> {

@@ -69,6 +69,7 @@ contract!(
     everything_committed_comes_back_exactly_after_reopening,
     a_commit_that_fails_part_way_writes_nothing,
     large_studies_come_back_in_order_and_apart,
+    a_deleted_study_takes_only_its_own_trials_along,
     a_newer_format_is_refused
 );
 
@@ -109,6 +110,7 @@ fn everything_committed_comes_back_exactly_after_reopening(place: &dyn Place) {
         started_at: 1,
         ended_at: Some(2),
         lapsed: true,
+        predates_update: true,
         outcome: Some(Outcome::Completed { metrics: changed.metrics.clone() }),
     });
     open().commit(&[changes(&record, &trials[1..2])]).unwrap();
@@ -133,6 +135,15 @@ fn large_studies_come_back_in_order_and_apart(place: &dyn Place) {
     place.open().commit(&[changes(&large, &trials[..9])]).unwrap();
     let mut store = place.open();
     assert!(store.trials(&large).unwrap() == trials && store.trials(&small).unwrap() == trials[..3]);
+}
+
+fn a_deleted_study_takes_only_its_own_trials_along(place: &dyn Place) {
+    let (doomed, kept) = (record("u", "doomed"), record("v", "kept"));
+    place.open().commit(&[changes(&doomed, &[trial(1)]), changes(&kept, &[trial(1)])]).unwrap();
+    place.open().delete("u").unwrap();
+    let mut store = place.open();
+    assert_eq!((store.trials(&doomed).unwrap(), store.trials(&kept).unwrap()), (vec![], vec![trial(1)]));
+    assert_eq!(store.studies().unwrap(), [kept]);
 }
 
 fn a_newer_format_is_refused(place: &dyn Place) {

@@ -1,6 +1,6 @@
 //! Hands trials out, within the budget and once for each request.
 
-use krige_core::{Attempt, Millis, Origin, Point, Trial, TrialId, TrialState};
+use krige_core::{Attempt, Origin, Point, Trial, TrialId, TrialState};
 use rand::RngExt;
 
 use crate::Study;
@@ -30,11 +30,14 @@ impl Study {
 
     /// How many more points search may add.
     fn room(&self) -> usize {
-        if self.record.exhausted { 0 } else { self.slots_beside(self.counts.spent()) }
+        if self.record.exhausted || self.has_met_a_limit() { 0 } else { self.slots_beside(self.counts.spent()) }
     }
 
     /// How many queued trials may start.
     fn ready(&self) -> usize {
+        if self.has_met_a_limit() {
+            return 0;
+        }
         let suspects = if self.room() == 0 { self.suspects.len() } else { 0 };
         (self.queue.len() + suspects).min(self.slots_beside(self.counts.done() + self.counts.running))
     }
@@ -61,7 +64,7 @@ impl Study {
     }
 
     /// Starts up to `ask.count` queued trials. A request that was answered before gets the same answer.
-    pub fn hand_out(&mut self, ask: &Ask, now: Millis) -> Vec<Handout> {
+    pub fn hand_out(&mut self, ask: &Ask) -> Vec<Handout> {
         if let Some(handouts) = self.answered_asks.get(&ask.request_id) {
             return handouts.clone();
         }
@@ -69,23 +72,20 @@ impl Study {
         let mut ids: Vec<TrialId> = self.queue.iter().chain(&self.suspects).take(count).copied().collect();
         // The order in which a restart finds them.
         ids.sort_unstable();
-        ids.into_iter().map(|id| self.start(id, ask, now)).collect()
+        ids.into_iter().map(|id| self.start(id, ask)).collect()
     }
 
-    fn start(&mut self, id: TrialId, ask: &Ask, now: Millis) -> Handout {
+    fn start(&mut self, id: TrialId, ask: &Ask) -> Handout {
         let attempt = Attempt {
             id: format!("{:016x}", self.attempt_ids.random::<u64>()),
             worker: ask.worker.clone(),
             request_id: ask.request_id.clone(),
             leased: ask.leased,
-            started_at: now,
-            ended_at: None,
-            lapsed: false,
-            outcome: None,
+            started_at: self.now,
+            ..Attempt::default()
         };
         let handout = Handout { trial: id, attempt: self.trial(id).attempts.len() };
-        self.trial_mut(id).attempts.push(attempt);
-        self.set_state(id, TrialState::Running);
+        self.change(id, TrialState::Running, |trial| trial.attempts.push(attempt));
         self.remember(&ask.request_id, handout);
         handout
     }

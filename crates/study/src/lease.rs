@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use krige_core::{Millis, Pause, Report, TrialId, TrialState};
+use krige_core::{Pause, Report, TrialId, TrialState};
 
 use crate::Study;
 
@@ -26,18 +26,18 @@ impl Study {
         }
         if is_latest && let Some(heard) = self.running.get_mut(&id) {
             *heard = self.serving;
-            self.note_progress(id, progress);
+            self.note_progress(id, index, progress);
         }
-        state != TrialState::Completed
+        !matches!(state, TrialState::Completed | TrialState::Stopped)
     }
 
     /// Lets `served` pass on the leases' clock, which stands still while the coordinator is away.
     /// Trials without a lease go by the wall clock and the study's `timeout`. Returns the trials that lapsed.
-    pub fn advance(&mut self, served: Duration, now: Millis) -> Vec<TrialId> {
+    pub fn advance(&mut self, served: Duration) -> Vec<TrialId> {
         self.serving += served;
         let has_lapsed = |(&id, &heard): (&TrialId, &Duration)| {
             let attempt = self.trial(id).attempts.last()?;
-            let age = Duration::from_millis(now.saturating_sub(attempt.started_at));
+            let age = Duration::from_millis(self.now.saturating_sub(attempt.started_at));
             let is_over = match attempt.leased {
                 true => self.serving - heard > self.spec().lease,
                 false => self.spec().timeout.is_some_and(|timeout| age > timeout),
@@ -45,11 +45,12 @@ impl Study {
             is_over.then_some(id)
         };
         let lapsed: Vec<TrialId> = self.running.iter().filter_map(has_lapsed).collect();
-        lapsed.iter().for_each(|&id| self.lapse(id, now));
+        lapsed.iter().for_each(|&id| self.lapse(id));
         lapsed
     }
 
-    fn lapse(&mut self, id: TrialId, now: Millis) {
+    fn lapse(&mut self, id: TrialId) {
+        let now = self.now;
         let attempts = &mut self.trial_mut(id).attempts;
         let attempt = attempts.last_mut().expect("a running trial has an attempt");
         (attempt.lapsed, attempt.ended_at) = (true, Some(now));
@@ -59,7 +60,8 @@ impl Study {
         self.set_state(id, TrialState::Lost);
         self.lost_in_a_row += 1;
         if self.lost_in_a_row >= LOSSES_UNTIL_PAUSE {
-            (self.record.pause, self.record_changed) = (Some(Pause::Losing), true);
+            self.record.pause.get_or_insert(Pause::Losing);
+            self.record_changed = true;
         }
     }
 }

@@ -5,21 +5,25 @@
 
 mod add;
 mod ask;
+mod import;
 mod lease;
+mod limits;
 mod pause;
 mod progress;
 mod summary;
 mod tell;
+mod update;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use krige_core::{Changes, Counts, Origin, Spec, StudyRecord, Trial, TrialId, TrialState};
+use krige_core::{Changes, Counts, Front, Millis, Origin, Spec, StudyRecord, Trial, TrialId, TrialState};
 use rand::SeedableRng;
 use rand_chacha::ChaCha20Rng;
 
 pub use ask::{Ask, Handout};
+pub use import::{Imported, Row, Subject};
 
 /// Why a command had no effect.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,12 +36,26 @@ pub enum Refusal {
     Conflict(String),
 }
 
+impl Refusal {
+    fn at(mut self, place: &str) -> Self {
+        let (Self::Invalid(cause) | Self::NotFound(cause) | Self::Conflict(cause)) = &mut self;
+        *cause = format!("{place}: {cause}");
+        self
+    }
+}
+
 pub struct Study {
     record: StudyRecord,
     /// Trial `id` is at `id - 1`.
     trials: Vec<Trial>,
     counts: Counts,
-    best: Option<TrialId>,
+    front: Front<TrialId>,
+    revision: u64,
+    now: Millis,
+    first_started_at: Option<Millis>,
+    succeeded_at: Millis,
+    /// Failed trials that have failed only once, each with the time.
+    first_failures: BTreeSet<(Millis, TrialId)>,
     queue: BTreeSet<TrialId>,
     /// Queued trials that have failed before. The point may be to blame, so new points go first, until one succeeds.
     suspects: BTreeSet<TrialId>,
@@ -60,7 +78,12 @@ impl Study {
             record,
             trials: Vec::with_capacity(trials.len()),
             counts: Counts::default(),
-            best: None,
+            front: Front::default(),
+            revision: 0,
+            now: 0,
+            first_started_at: None,
+            succeeded_at: 0,
+            first_failures: BTreeSet::new(),
             queue: BTreeSet::new(),
             suspects: BTreeSet::new(),
             running: BTreeMap::new(),
@@ -80,6 +103,11 @@ impl Study {
         }
         study.changed_trials.clear();
         study
+    }
+
+    /// The wall clock, which the caller gives before each batch of commands.
+    pub fn set_time(&mut self, now: Millis) {
+        self.now = now;
     }
 
     pub fn record(&self) -> &StudyRecord {
@@ -103,24 +131,14 @@ impl Study {
         self.counts
     }
 
-    /// Applies the limits of `spec`, which must agree with the study in all else.
-    pub fn reconcile(&mut self, spec: &Spec) -> Result<(), Refusal> {
-        let wanted = self.spec().with_limits_of(spec);
-        let differences = wanted.differences(spec);
-        if !differences.is_empty() {
-            return Err(Refusal::Conflict(format!(
-                "study `{}` exists with other settings:\n  {}\nChange them back, or give the new study another `name`.",
-                spec.name,
-                differences.join("\n  ")
-            )));
-        }
-        if wanted != **self.spec() {
-            // A larger budget makes a finer grid.
-            self.record.exhausted &= wanted.budget == self.spec().budget;
-            self.record.spec = Arc::new(wanted);
-            self.record_changed = true;
-        }
-        Ok(())
+    /// The completed, feasible trials that no other beats, in order of the first objective.
+    pub fn best(&self) -> impl Iterator<Item = TrialId> {
+        self.front.keys()
+    }
+
+    /// Changes whenever the completed trials, or the spec that judges them, do.
+    pub fn revision(&self) -> u64 {
+        self.revision
     }
 
     /// All that has changed since the last call.
@@ -149,36 +167,68 @@ impl Study {
     }
 
     fn set_state(&mut self, id: TrialId, state: TrialState) {
-        let old = std::mem::replace(&mut self.trial_mut(id).state, state);
-        *self.counts.of(old) -= 1;
+        self.change(id, state, |_| {});
+    }
+
+    /// Edits a trial and moves it to `state`. One that an update has put out of bounds is lost rather than queued.
+    fn change(&mut self, id: TrialId, state: TrialState, edit: impl FnOnce(&mut Trial)) {
+        let trial = &self.trials[id as usize - 1];
+        let is_barred = state == TrialState::Queued && !self.spec().allows(&trial.params);
+        *self.counts.of(trial) -= 1;
         self.queue.remove(&id);
         self.suspects.remove(&id);
         self.running.remove(&id);
+        Self::first_failure(trial).map(|failure| self.first_failures.remove(&failure));
+        let trial = self.trial_mut(id);
+        trial.state = if is_barred { TrialState::Lost } else { state };
+        edit(trial);
         self.index(id);
     }
 
     /// Enters a trial in everything that is derived from its state.
     fn index(&mut self, id: TrialId) {
         let trial = &self.trials[id as usize - 1];
-        *(if trial.origin == Origin::Added { &mut self.counts.added } else { self.counts.of(trial.state) }) += 1;
-        let rank = |trial: &Trial| (self.record.spec.objectives[0].loss(&trial.metrics), trial.id);
+        *self.counts.of(trial) += 1;
+        let is_own = trial.origin != Origin::Added;
+        let started_at = trial.attempts.first().filter(|_| is_own).map(|attempt| attempt.started_at);
+        self.first_started_at = self.first_started_at.into_iter().chain(started_at).min();
         match trial.state {
             TrialState::Queued if trial.failure().is_some() => drop(self.suspects.insert(id)),
             TrialState::Queued => drop(self.queue.insert(id)),
             TrialState::Running => drop(self.running.insert(id, self.serving)),
-            TrialState::Completed if self.best.is_none_or(|best| rank(trial) < rank(self.trial(best))) => {
-                self.best = Some(id)
+            TrialState::Failed if is_own => self.first_failures.extend(Self::first_failure(trial)),
+            TrialState::Completed | TrialState::Stopped => {
+                self.succeeded_at = self.succeeded_at.max(pause::ended_at(trial).filter(|_| is_own).unwrap_or(0));
+                self.offer_to_front(id);
             }
-            _ => {}
+            TrialState::Failed | TrialState::Lost => {}
         }
+    }
+
+    fn offer_to_front(&mut self, id: TrialId) {
+        let (trial, spec) = (&self.trials[id as usize - 1], &self.record.spec);
+        if let Some(losses) = spec.losses(&trial.metrics).filter(|_| trial.state == TrialState::Completed) {
+            self.revision += 1;
+            if spec.is_feasible(&trial.params, &trial.metrics) {
+                self.front.offer(id, losses);
+            }
+        }
+    }
+
+    fn find_front_anew(&mut self) {
+        (self.front, self.revision) = (Front::default(), self.revision + 1);
+        (1..self.next_id()).for_each(|id| self.offer_to_front(id));
+    }
+
+    fn find_trial(&self, id: TrialId) -> Result<&Trial, Refusal> {
+        let trial = (id as usize).checked_sub(1).and_then(|index| self.trials.get(index));
+        trial.ok_or_else(|| Refusal::NotFound(format!("study `{}` has no trial {id}", self.spec().name)))
     }
 
     /// The place of an attempt among its trial's.
     fn find_attempt(&self, id: TrialId, attempt_id: &str) -> Result<usize, Refusal> {
         let name = &self.spec().name;
-        let trial = (id as usize).checked_sub(1).and_then(|index| self.trials.get(index));
-        let trial = trial.ok_or_else(|| Refusal::NotFound(format!("study `{name}` has no trial {id}")))?;
-        trial.attempts.iter().position(|attempt| attempt.id == attempt_id).ok_or_else(|| {
+        self.find_trial(id)?.attempts.iter().position(|attempt| attempt.id == attempt_id).ok_or_else(|| {
             Refusal::NotFound(format!(
                 "trial {id} of `{name}` has no such attempt; echo the `attempt_id` that Ask gave"
             ))

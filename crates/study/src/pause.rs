@@ -1,25 +1,62 @@
-//! Stops a broken set-up from eating the budget, and starts again once it is mended.
+//! Pauses a study: on request, or so that a broken set-up cannot eat the budget.
 
-use krige_core::{Origin, Pause, Trial, TrialId, TrialState};
+use krige_core::{Millis, Origin, Outcome, Pause, Strategy, Trial, TrialId, TrialState};
 
 use crate::Study;
 
+/// Before the first success.
 const FAILURES_UNTIL_PAUSE: u32 = 5;
+/// After it, a run of failures must be this long, and this unlikely at the study's own rate of failure.
+const SHORTEST_STREAK: usize = 10;
+const STREAK_CHANCE: f64 = 1e-6;
+
+/// When a trial of the study's own last had an outcome.
+pub(crate) fn ended_at(trial: &Trial) -> Option<Millis> {
+    trial.attempts.iter().filter(|attempt| attempt.outcome.is_some()).filter_map(|attempt| attempt.ended_at).max()
+}
 
 impl Study {
-    fn has_succeeded(&self) -> bool {
+    pub(crate) fn has_succeeded(&self) -> bool {
         self.counts.completed + self.counts.stopped > 0
     }
 
-    /// A success ends a `Failing` pause by itself: quick crashes often come in before the first slow result.
+    /// The trials that have failed since the last success. One that failed twice is taken to be at fault itself.
+    pub(crate) fn streak(&self) -> impl Iterator<Item = TrialId> {
+        self.first_failures.range((self.succeeded_at + 1, 0)..).map(|&(_, id)| id)
+    }
+
+    pub(crate) fn first_failure(trial: &Trial) -> Option<(Millis, TrialId)> {
+        let failures = trial.attempts.iter().filter(|attempt| matches!(attempt.outcome, Some(Outcome::Failed { .. })));
+        ended_at(trial).filter(|_| trial.state == TrialState::Failed && failures.count() == 1).map(|at| (at, trial.id))
+    }
+
+    fn has_broken_down(&self) -> bool {
+        let streak = self.streak().take(1000).count();
+        let usual =
+            f64::from(self.counts.failed + 1 - streak as u32) / f64::from(self.counts.done() + 2 - streak as u32);
+        // A grid may well walk through a bad region.
+        streak >= SHORTEST_STREAK
+            && usual.powi(streak as i32) < STREAK_CHANCE
+            && self.spec().search.strategy != Strategy::Grid
+    }
+
+    /// A success ends a `Failing` pause by itself: quick crashes often come in before the next slow result.
     pub fn pause(&self) -> Option<Pause> {
-        let has_only_failed = self.counts.failed > 0 && !self.has_succeeded();
-        let is_failing = has_only_failed && (self.counts.failed >= FAILURES_UNTIL_PAUSE || self.is_over());
+        let is_failing = match self.counts.failed {
+            0 => false,
+            _ if self.has_succeeded() => self.has_broken_down() && !self.has_met_a_limit(),
+            failed => failed >= FAILURES_UNTIL_PAUSE || self.is_over(),
+        };
         self.record.pause.or(is_failing.then_some(Pause::Failing))
     }
 
     pub(crate) fn is_over(&self) -> bool {
         self.is_spent() && self.counts.running == 0
+    }
+
+    /// Running trials go on, and their results are taken.
+    pub fn ask_to_pause(&mut self) {
+        self.record_changed |= self.record.pause.replace(Pause::Asked) != Some(Pause::Asked);
     }
 
     /// Queues a trial again if this attempt, its latest, failed it.
@@ -32,15 +69,17 @@ impl Study {
         }
     }
 
-    /// Ends any pause. Until a trial has succeeded, failures may be the set-up's fault, so those are queued again.
+    /// Ends any pause. The failures that caused one may be the set-up's fault, so those are queued again.
     pub fn resume(&mut self) {
-        if self.pause() == Some(Pause::Failing) {
-            let has_failed = |trial: &&Trial| trial.state == TrialState::Failed && trial.origin != Origin::Added;
-            for id in self.trials.iter().filter(has_failed).map(|trial| trial.id).collect::<Vec<_>>() {
-                self.set_state(id, TrialState::Queued);
-            }
-        }
         self.record_changed |= self.record.pause.take().is_some();
         self.lost_in_a_row = 0;
+        if self.pause() == Some(Pause::Failing) {
+            let has_failed = |trial: &&Trial| trial.state == TrialState::Failed && trial.origin != Origin::Added;
+            let suspects: Vec<TrialId> = match self.has_succeeded() {
+                true => self.streak().collect(),
+                false => self.trials.iter().filter(has_failed).map(|trial| trial.id).collect(),
+            };
+            suspects.into_iter().for_each(|id| self.set_state(id, TrialState::Queued));
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use humantime::format_duration;
-use krige_core::{Attempt, Millis, Params, Pause, StudyState, Summary, Trial, TrialState};
+use krige_core::{Attempt, Params, Pause, StudyState, Summary, Trial, TrialState};
 
 use crate::Study;
 
@@ -20,33 +20,37 @@ impl Study {
     }
 
     /// Why the study is in its state, or why no more runs. Empty while all is as expected.
-    pub fn reason(&self, now: Millis) -> String {
-        let limit = if self.record.exhausted { "every point of the space" } else { "the whole budget" };
+    pub fn reason(&self) -> String {
+        let used = if self.record.exhausted { "every point of the space" } else { "the whole budget" };
+        let limit = |how: &str| self.limit_met().unwrap_or_else(|| format!("{used} has been {how}"));
         match self.pause() {
+            Some(Pause::Asked) => "it was paused on request; `krige resume` goes on".into(),
             Some(Pause::Losing) => "several trials in a row were lost with their workers".into(),
             Some(Pause::Failing) => {
                 let failed = self.trials.iter().rev().filter(|trial| trial.state == TrialState::Failed);
                 let (id, (reason, log_tail)) =
                     failed.filter_map(|t| Some((t.id, t.failure()?))).next().unwrap_or_default();
-                format!("no trial has succeeded, and {} failed. Trial {id}: {reason}\n{log_tail}", self.counts.failed)
-                    .trim_end()
-                    .into()
+                let problem = match self.has_succeeded() {
+                    true => format!("the last {} trials all failed", self.streak().count()),
+                    false => format!("no trial has succeeded, and {} failed", self.counts.failed),
+                };
+                format!("{problem}. Trial {id}: {reason}\n{log_tail}").trim_end().into()
             }
-            None if self.is_over() => format!("{limit} has been tried"),
-            None if self.counts.running == 0 => self.why_idle(now),
+            None if self.is_over() => limit("tried"),
+            None if self.counts.running == 0 => self.why_idle(),
             None => {
-                let spent = self.is_spent().then(|| format!("{limit} has been handed out"));
+                let spent = self.is_spent().then(|| limit("handed out"));
                 let held = self.why_held().or(spent.as_ref().map(|_| "the last trials are running".into()));
                 spent.into_iter().chain(held).collect::<Vec<_>>().join("; ")
             }
         }
     }
 
-    fn why_idle(&self, now: Millis) -> String {
+    fn why_idle(&self) -> String {
         let newest = self.trials.iter().rev().take(RECENT_TRIALS);
         match newest.flat_map(|trial| &trial.attempts).max_by_key(|attempt| attempt.ended_at) {
             Some(Attempt { worker, ended_at: Some(ended_at), lapsed, .. }) => {
-                let age = format_duration(Duration::from_secs(now.saturating_sub(*ended_at) / 1000));
+                let age = format_duration(Duration::from_secs(self.now.saturating_sub(*ended_at) / 1000));
                 let how = if *lapsed { "fell silent" } else { "ended a trial" };
                 format!("no worker is running a trial; the last, {worker:?}, {how} {age} ago")
             }
@@ -75,18 +79,19 @@ impl Study {
         trial.with_params(self.spec().space.named(&trial.params))
     }
 
-    /// `waiting` and `fallback` are the coordinator's to know.
-    pub fn summary(&self, waiting: u32, fallback: Option<String>, now: Millis) -> Summary {
+    /// The caller adds who waits, how search fares, and the best trials, which under noise a model picks.
+    pub fn summary(&self) -> Summary {
         Summary {
             name: self.spec().name.clone(),
             uid: self.record.uid.clone(),
             state: self.state(),
-            reason: self.reason(now),
+            reason: self.reason(),
             budget: self.spec().budget,
             counts: self.counts,
-            waiting,
-            fallback,
-            best: self.best.iter().map(|&id| self.named(self.trial(id))).collect(),
+            waiting: 0,
+            fallback: None,
+            best: Vec::new(),
+            best_count: 0,
         }
     }
 }

@@ -16,51 +16,85 @@ impl Study {
         attempt_id: &str,
         outcome: Outcome,
         progress: Vec<Report>,
-        now: Millis,
     ) -> Result<TrialState, Refusal> {
-        let index = self.find_attempt(id, attempt_id)?;
-        let outcome = self.vet(outcome)?;
-        let trial = self.trial(id);
-        match &trial.attempts[index].outcome {
+        let (index, now) = (self.find_attempt(id, attempt_id)?, self.now);
+        let (trial, attempt) = (self.trial(id), &self.trial(id).attempts[index]);
+        let outcome = self.vet_told(outcome, attempt.predates_update)?;
+        let is_success = matches!(outcome, Outcome::Completed { .. });
+        // Its worker may not have heard yet, or may report the value that it had got to.
+        let was_ruled_out = trial.state == TrialState::Stopped && self.spec().stopping.is_some();
+        match &attempt.outcome {
             Some(earlier) if *earlier == outcome => return Ok(trial.state),
+            Some(Outcome::Stopped { .. }) if was_ruled_out && !is_success => return Ok(trial.state),
+            Some(Outcome::Stopped { .. }) if was_ruled_out => {}
             // Someone gave the trial back for its worker, who then finished after all.
-            Some(Outcome::Released) if matches!(outcome, Outcome::Completed { .. }) => {}
-            Some(_) => return Err(Refusal::Conflict(format!("trial {id} already has another result, which stands"))),
+            Some(Outcome::Released) if is_success => {}
+            Some(_) => {
+                return Err(Refusal::Conflict(format!(
+                    "trial {id} already has another result, which stands; `krige tell --correct` replaces it"
+                )));
+            }
             None => {}
         }
-        let holds_trial = trial.state == TrialState::Running && trial.attempts[index].is_live();
+        let holds_trial = trial.state == TrialState::Running && attempt.is_live();
         let decided = match &outcome {
-            Outcome::Completed { metrics } if trial.state != TrialState::Completed => {
-                Some((TrialState::Completed, Some(metrics)))
+            Outcome::Completed { metrics } if trial.state != TrialState::Completed && !was_ruled_out => {
+                let mut metrics = metrics.clone();
+                add_duration(self.spec(), &mut metrics, attempt.started_at, now);
+                Some((TrialState::Completed, metrics))
             }
-            Outcome::Stopped { metrics } if holds_trial => Some((TrialState::Stopped, Some(metrics))),
-            Outcome::Failed { .. } if holds_trial => Some((TrialState::Failed, None)),
-            Outcome::Released if holds_trial => Some((TrialState::Queued, None)),
+            Outcome::Stopped { metrics } if holds_trial => Some((TrialState::Stopped, metrics.clone())),
+            Outcome::Failed { .. } if holds_trial => Some((TrialState::Failed, Metrics::new())),
+            Outcome::Released if holds_trial => Some((TrialState::Queued, Metrics::new())),
             _ => None,
         };
-        if let Some((state, metrics)) = decided {
-            self.note_progress(id, progress);
-            self.trial_mut(id).metrics = metrics.cloned().unwrap_or_default();
-            self.set_state(id, state);
+        let (state, heard) =
+            (decided.as_ref().map_or(trial.state, |(state, _)| *state), self.running.get(&id).copied());
+        if decided.is_some() {
+            self.note_progress(id, index, progress);
             self.lost_in_a_row = 0;
             if state == TrialState::Completed {
                 self.queue.append(&mut self.suspects);
             }
         }
-        let attempt = &mut self.trial_mut(id).attempts[index];
-        (attempt.outcome, attempt.ended_at) = (Some(outcome), Some(now));
+        self.change(id, state, |trial| {
+            (trial.attempts[index].outcome, trial.attempts[index].ended_at) = (Some(outcome), Some(now));
+            if let Some((_, metrics)) = decided {
+                trial.metrics = metrics;
+            }
+        });
+        // An earlier attempt's outcome is no sign of life from the one that runs now.
+        if let Some((lease, heard)) = self.running.get_mut(&id).zip(heard) {
+            *lease = heard;
+        }
         Ok(self.trial(id).state)
     }
 
-    /// The outcome as it is stored: a non-finite objective is a failure, and long texts are cut.
-    fn vet(&self, outcome: Outcome) -> Result<Outcome, Refusal> {
+    /// The duration is left out, so that a repeat of the outcome equals it.
+    fn vet_told(&self, mut outcome: Outcome, predates_update: bool) -> Result<Outcome, Refusal> {
+        let is_lent = match &mut outcome {
+            Outcome::Completed { metrics } => add_duration(self.spec(), metrics, 0, 0),
+            _ => false,
+        };
+        let mut outcome = self.vet(outcome, predates_update)?;
+        if is_lent && let Outcome::Completed { metrics } = &mut outcome {
+            metrics.remove(Spec::DURATION);
+        }
+        Ok(outcome)
+    }
+
+    /// The outcome as it is stored: a judged metric that is not finite is a failure, and long texts are cut.
+    pub(crate) fn vet(&self, outcome: Outcome, predates_update: bool) -> Result<Outcome, Refusal> {
         Ok(match outcome {
             Outcome::Completed { metrics } => {
-                self.spec().check_result(&metrics).map_err(Refusal::Invalid)?;
-                match self.spec().fault_of(&metrics) {
-                    Some(reason) => Outcome::Failed { reason, log_tail: String::new() },
-                    None => Outcome::Completed { metrics: finite(metrics) },
+                Spec::check_metric_limits(&metrics).map_err(Refusal::Invalid)?;
+                if let Some(reason) = self.spec().fault_of(&metrics) {
+                    return Ok(Outcome::Failed { reason, log_tail: String::new() });
                 }
+                if !(predates_update && self.spec().losses(&metrics).is_some()) {
+                    self.spec().check_result(&metrics).map_err(Refusal::Invalid)?;
+                }
+                Outcome::Completed { metrics: finite(metrics) }
             }
             Outcome::Stopped { metrics } => {
                 Spec::check_metric_limits(&metrics).map_err(Refusal::Invalid)?;
@@ -80,4 +114,13 @@ impl Study {
 pub(crate) fn finite(mut metrics: Metrics) -> Metrics {
     metrics.retain(|_, value| value.is_finite());
     metrics
+}
+
+/// Adds the built-in metric if the study judges by it and it was not reported. Returns whether it did.
+pub(crate) fn add_duration(spec: &Spec, metrics: &mut Metrics, started_at: Millis, ended_at: Millis) -> bool {
+    let is_needed = spec.uses_duration() && !metrics.contains_key(Spec::DURATION);
+    if is_needed {
+        metrics.insert(Spec::DURATION.into(), ended_at.saturating_sub(started_at) as f64 / 1000.0);
+    }
+    is_needed
 }

@@ -38,7 +38,7 @@ fn ask_as(study: &mut Study, ask: Ask) -> Vec<Held> {
     study
         .enqueue((first..first + wanted).map(|x| ([x as f64].into_iter().collect(), Origin::Random)).collect(), wanted);
     study
-        .hand_out(&ask, 0)
+        .hand_out(&ask)
         .iter()
         .map(|out| (out.trial, study.trial(out.trial).attempts[out.attempt].id.clone()))
         .collect()
@@ -61,7 +61,7 @@ fn crash() -> Outcome {
 }
 
 fn tell(study: &mut Study, (id, attempt): &Held, outcome: Outcome) -> Result<TrialState, Refusal> {
-    study.tell(*id, attempt, outcome, Vec::new(), 1)
+    study.tell(*id, attempt, outcome, Vec::new())
 }
 
 #[test]
@@ -103,11 +103,11 @@ fn a_result_that_is_misaddressed_or_misnamed_leaves_the_trial_running() {
 fn a_lapsed_trial_is_retried_and_the_first_success_wins() {
     let mut study = study(1);
     let first = ask(&mut study, 1).remove(0);
-    study.advance(Duration::from_secs(29), 0);
+    study.advance(Duration::from_secs(29));
     assert!(study.heartbeat(first.0, &first.1, Vec::new()));
-    study.advance(Duration::from_secs(29), 0);
+    study.advance(Duration::from_secs(29));
     assert!(ask(&mut study, 1).is_empty());
-    study.advance(Duration::from_secs(2), 0);
+    study.advance(Duration::from_secs(2));
     let second = ask(&mut study, 1).remove(0);
     assert!(second.0 == first.0 && second.1 != first.1);
     assert_eq!(tell(&mut study, &first, value(1.0)), Ok(TrialState::Completed));
@@ -120,7 +120,7 @@ fn a_lapsed_trial_is_retried_and_the_first_success_wins() {
 fn a_worker_that_comes_back_in_time_keeps_its_trial() {
     let mut study = study(1);
     let (id, attempt) = ask(&mut study, 1).remove(0);
-    study.advance(PAST_THE_LEASE, 0);
+    study.advance(PAST_THE_LEASE);
     assert!(study.heartbeat(id, &attempt, Vec::new()));
     assert!(ask(&mut study, 1).is_empty());
 }
@@ -130,7 +130,7 @@ fn three_lapses_free_the_slot_and_a_run_of_losses_pauses() {
     let mut study = study(1);
     for round in 0..15 {
         assert_eq!(ask(&mut study, 1)[0].0, round / 3 + 1);
-        study.advance(PAST_THE_LEASE, 0);
+        study.advance(PAST_THE_LEASE);
     }
     assert_eq!((study.counts().lost, restarted(&study).pause()), (5, Some(Pause::Losing)));
     assert!(ask(&mut study, 1).is_empty());
@@ -142,10 +142,12 @@ fn three_lapses_free_the_slot_and_a_run_of_losses_pauses() {
 fn a_trial_without_a_lease_lapses_only_at_the_timeout() {
     let mut study = study(1);
     ask_as(&mut study, Ask { count: 1, ..Ask::default() });
-    study.advance(Duration::from_secs(9999), 3_599_000);
+    study.set_time(3_599_000);
+    study.advance(Duration::from_secs(9999));
     assert_eq!(study.counts().running, 1);
     let mut study = restarted(&study);
-    study.advance(Duration::ZERO, 3_601_000);
+    study.set_time(3_601_000);
+    study.advance(Duration::ZERO);
     assert_eq!(study.counts().queued, 1);
 }
 
@@ -166,7 +168,7 @@ fn early_failures_pause_and_resuming_gives_the_budget_back() {
             tell(&mut study, &held, crash()).unwrap();
         }
         assert_eq!((study.state(), study.counts().failed), (StudyState::Paused, budget.min(5)));
-        assert!(study.reason(0).ends_with("exit code 1\nNameError"));
+        assert!(study.reason().ends_with("exit code 1\nNameError"));
         study.resume();
         let mut order = Vec::new();
         while let Some(held) = ask(&mut study, 1).pop() {
@@ -198,7 +200,7 @@ fn added_results_are_all_or_nothing_spend_no_budget_and_do_not_double() {
     let mut study = restarted(&study);
     study.add("good", vec![result(7, 1.0)]).unwrap();
     assert_eq!((study.counts().added, ask(&mut study, 9).len()), (3, 2));
-    assert_eq!(study.summary(0, None, 0).best[0].params["x"], 8);
+    assert_eq!(study.best().collect::<Vec<_>>(), [2]);
 }
 
 #[test]
@@ -217,7 +219,7 @@ fn a_long_curve_is_thinned_and_keeps_its_end() {
     let reports =
         |steps: std::ops::Range<u32>| steps.map(|step| Report { step: step.into(), metrics: metrics(0.5) }).collect();
     study.heartbeat(id, &attempt, reports(0..6000));
-    study.tell(id, &attempt, value(1.0), reports(5000..9000), 1).unwrap();
+    study.tell(id, &attempt, value(1.0), reports(5000..9000)).unwrap();
     let curve = &study.trial(id).progress;
     assert!((1000..=2500).contains(&curve.len()) && curve.is_sorted_by(|a, b| a.step < b.step));
     assert_eq!(curve.last().unwrap().step, 8999.0);

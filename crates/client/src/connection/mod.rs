@@ -39,7 +39,7 @@ pub struct Connection {
 fn authority(address: &str) -> Result<Authority> {
     let authority = address.parse::<http::Uri>().ok().and_then(|uri| uri.into_parts().authority);
     let malformed = || Kind::Input.because(format!("`{address}` is not an address; write it as HOST:PORT"));
-    authority.filter(|authority| authority.port().is_some()).ok_or_else(malformed)
+    authority.filter(|authority| authority.port_u16().is_some()).ok_or_else(malformed)
 }
 
 fn host(authority: &Authority) -> &str {

@@ -7,7 +7,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 use crate::{Kind, Result};
 
@@ -45,10 +45,10 @@ impl ServerCertVerifier for Trust {
         revocation: &[u8],
         now: UnixTime,
     ) -> Verdict<ServerCertVerified> {
-        match self.pinned.iter().any(|pinned| pinned == certificate) {
-            true => Ok(ServerCertVerified::assertion()),
-            false => self.usual.verify_server_cert(certificate, intermediates, name, revocation, now),
-        }
+        let verdict = self.usual.verify_server_cert(certificate, intermediates, name, revocation, now);
+        let has_expired = matches!(verdict, Err(Error::InvalidCertificate(CertificateError::ExpiredContext { .. })));
+        let is_pinned = self.pinned.iter().any(|pinned| pinned == certificate);
+        if is_pinned && !has_expired { Ok(ServerCertVerified::assertion()) } else { verdict }
     }
 
     fn verify_tls12_signature(

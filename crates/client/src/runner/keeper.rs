@@ -14,7 +14,7 @@ use rustix::fs::{Mode, OFlags, RawDir, open, openat};
 use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions, WaitStatus};
 
 /// From the worker, this has the keeper kill all that it keeps. Other signals are passed to the trial's group.
-pub const END_ALL: Signal = Signal::USR2;
+pub const END_ALL: Signal = Signal::ALARM;
 /// How long descendants may go on after the trial's process, as a `tee` does while it flushes.
 const LINGER: Duration = Duration::from_millis(250);
 /// A process that is stuck in a driver, or is another user's, cannot be killed, and must not hold its slot for ever.

@@ -1,5 +1,6 @@
 //! Runs any program as a trial: parameters in, an outcome out.
 
+mod case;
 #[cfg(test)]
 mod fuzz;
 mod keeper;
@@ -19,7 +20,7 @@ use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use krige_core::{Metrics, Outcome, Params, Report, Spec, TrialId};
+use krige_core::{Metrics, Outcome, Params, Report, Spec, Stopping, TrialId};
 use rustix::process::Signal;
 use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
@@ -31,8 +32,12 @@ use self::{lines::Lines, log::Log, placeholders::Values, process::Process, readi
 use crate::{Interrupt, Kind, Result, StudyFolder, create_private_dir};
 
 pub struct Runner {
+    pub(crate) spec: Spec,
+    options: CommandOptions,
+    slots: usize,
     setup: Setup,
     has_echoed: AtomicBool,
+    has_missed_progress: AtomicBool,
 }
 
 /// One attempt, as a worker hands it over.
@@ -55,7 +60,23 @@ enum Stop {
 
 impl Runner {
     pub fn new(options: CommandOptions, spec: &Spec, slots: usize) -> Result<Self> {
-        Ok(Self { setup: Setup::new(options, spec, slots)?, has_echoed: AtomicBool::new(false) })
+        let (setup, has_echoed, has_missed_progress) = (Setup::new(&options, spec, slots)?, false.into(), false.into());
+        Ok(Self { spec: spec.clone(), options, slots, setup, has_echoed, has_missed_progress })
+    }
+
+    /// The runner for the study as it has been updated, if the command still fits that.
+    pub(crate) fn renewed(&self, spec: Spec) -> Result<Self> {
+        let renewed = Self::new(self.options.clone(), &spec, self.slots)?;
+        let passed_all = self.spec.space.names().all(|name| self.setup.passes(name));
+        let ignored = spec.space.names().find(|name| passed_all && !renewed.setup.passes(name));
+        let is_dangling =
+            |old: &&str| spec.space.names().all(|name| name != *old) && self.setup.templates().any(|it| it.names(old));
+        let problem = match (ignored, self.spec.space.names().find(is_dangling)) {
+            (Some(name), _) => format!("the study has a new parameter, `{name}`, which the command does not pass on"),
+            (_, Some(name)) => format!("the study no longer has `{name}`, which the command names"),
+            _ => return Ok(renewed),
+        };
+        Err(Kind::Other.because(format!("{problem}; start this worker again with another command")))
     }
 
     /// The command as typed.
@@ -64,9 +85,9 @@ impl Runner {
     }
 
     /// An error means that the command could not start, which is no fault of the trial's.
-    pub(crate) async fn run(&self, spec: &Spec, job: &Job, mut on_progress: impl FnMut(Report)) -> Result<Outcome> {
+    pub(crate) async fn run(&self, job: &Job, mut on_progress: impl FnMut(Report)) -> Result<Outcome> {
         let result_file = job.folder.result(job.trial_id, job.attempt_number);
-        let mut command = self.prepare(job, &result_file)?;
+        let mut command = tokio::task::block_in_place(|| self.prepare(job, &result_file))?;
         let mut log = Log::create(&job.folder.log(job.trial_id, job.attempt_number)).await?;
         let program = command.as_std().get_program().display().to_string();
         let failed =
@@ -74,8 +95,15 @@ impl Runner {
         let (process, started) = (Process::spawn(&mut command).map_err(failed)?, Instant::now());
 
         let (mut lines, mut reading) = (Lines::default(), Reading::new(&self.setup.wanted));
+        let mut has_progress = false;
         let mut read = |bytes: &[u8]| {
-            lines.feed(bytes, |line| reading.read(line).into_iter().for_each(&mut on_progress));
+            lines.feed(bytes, |line| {
+                let report = reading.read(line);
+                has_progress |= report
+                    .as_ref()
+                    .is_some_and(|it| self.setup.objectives().iter().all(|name| it.metrics.contains_key(*name)));
+                report.into_iter().for_each(&mut on_progress);
+            });
             if let Some(line) = &reading.first_match
                 && !self.has_echoed.swap(true, Ordering::Relaxed)
             {
@@ -84,6 +112,7 @@ impl Runner {
         };
         let grace = async { drop(timeout(self.setup.grace, job.interrupt.insisted()).await) };
         let ending = process.supervise(&mut log, &mut read, stop(job), grace).await.map_err(failed)?;
+        let took = started.elapsed();
         read(b"\n");
         let log_tail = log.close().await;
 
@@ -96,18 +125,34 @@ impl Runner {
             Ok(status) if !status.success() => format!("the command ended with {status}"),
             Ok(_) => match self.metrics(&result_file, &reading, &log_tail) {
                 Err(reason) => reason,
-                Ok(metrics) => match spec.fault_of(&metrics) {
+                Ok(mut metrics) => match self.spec.fault_of(&metrics) {
                     Some(reason) => reason,
-                    None => return Ok(Outcome::Completed { metrics }),
+                    None => {
+                        if self.spec.uses_duration() {
+                            metrics.entry(Spec::DURATION.into()).or_insert(took.as_secs_f64());
+                        }
+                        self.point_out_missing_progress(has_progress);
+                        return Ok(Outcome::Completed { metrics });
+                    }
                 },
             },
         };
         Ok(Outcome::Failed { reason, log_tail })
     }
 
+    fn point_out_missing_progress(&self, has_progress: bool) {
+        if let Some(Stopping { step, .. }) = &self.spec.stopping
+            && !has_progress
+            && !self.has_missed_progress.swap(true, Ordering::Relaxed)
+        {
+            let example: String = self.setup.objectives().iter().map(|name| format!(" {name}=0.31")).collect();
+            tracing::warn!("no trial can be stopped early, since this one printed no line such as `{step}=3{example}`");
+        }
+    }
+
     /// The trial's metrics, or why there are none.
     fn metrics(&self, result_file: &Path, stdout: &Reading, log_tail: &str) -> std::result::Result<Metrics, String> {
-        let written = result_file::read(result_file, &self.setup.objectives())?;
+        let written = result_file::read(result_file, &self.setup.judged())?;
         stdout.complete(written).map_err(|reason| {
             let mut both_streams = Reading::new(&self.setup.wanted);
             log_tail.lines().for_each(|line| drop(both_streams.read(line)));
@@ -124,29 +169,24 @@ impl Runner {
     fn prepare(&self, job: &Job, result: &Path) -> Result<Command> {
         let trial_dir = job.folder.trial(job.trial_id);
         create_private_dir(&trial_dir)?;
-        let values = Values {
-            params: &job.params,
-            trial_id: job.trial_id,
-            trial_dir: &trial_dir,
-            result,
-            port: OnceCell::new(),
-        };
+        self.setup.case.iter().try_for_each(|case| case::copy(case, &trial_dir, job.folder.home()))?;
+        let params = self.spec.space.in_order(job.params.clone());
+        let values =
+            Values { params: &params, trial_id: job.trial_id, trial_dir: &trial_dir, result, port: OnceCell::new() };
         for (name, template) in &self.setup.files {
             let path = trial_dir.join(name);
+            // It may be a link to a file that all trials share.
+            let permissions = std::fs::metadata(&path).map(|file| file.permissions());
+            let _ = std::fs::remove_file(&path);
             std::fs::write(&path, template.fill(&values)?).map_err(Kind::Other.at(&path))?;
+            let _ = permissions.and_then(|permissions| std::fs::set_permissions(&path, permissions));
         }
-        let words = self
-            .setup
-            .arguments
-            .iter()
-            .map(|argument| argument.arguments(&values))
-            .collect::<Result<Vec<_>>>()?
-            .concat();
+        let words = placeholders::command_line(&self.setup.arguments, &values)?;
         let (program, arguments) = words.split_first().ok_or_else(|| Kind::Input.because("the command is empty"))?;
         let mut command = Command::new(program);
         command
             .args(arguments)
-            .env("KRIGE_PARAMS", serde_json::to_string(&job.params).expect("parameters are JSON"))
+            .env("KRIGE_PARAMS", serde_json::to_string(&params).expect("parameters are JSON"))
             .env("KRIGE_RESULT", result)
             .env("KRIGE_TRIAL_DIR", &trial_dir)
             .env("KRIGE_TRIAL_ID", job.trial_id.to_string())
@@ -156,6 +196,13 @@ impl Runner {
             .env_remove("KRIGE_READ_TOKEN")
             .env_remove("KRIGE_STORE")
             .envs(self.setup.gpus.get(job.slot).map(|devices| ("CUDA_VISIBLE_DEVICES", devices)));
+        // Beside KRIGE_STORE it is the store's password; otherwise the trial may need it.
+        if std::env::var_os("KRIGE_STORE").is_some() {
+            command.env_remove("PGPASSWORD");
+        }
+        if self.setup.case.is_some() {
+            command.current_dir(&trial_dir);
+        }
         Ok(command)
     }
 }
@@ -187,7 +234,10 @@ async fn stop(job: &Job) -> (Signal, Stop) {
 fn settling_time(status: ExitStatus, started: Instant) -> Duration {
     const LONGEST: Duration = Duration::from_secs(2);
     let signal = status.signal().or(status.code().map(|code| code - 128));
-    match [Signal::TERM, Signal::INT, Signal::HUP].iter().any(|known| signal == Some(known.as_raw())) {
+    match [Signal::TERM, Signal::INT, Signal::HUP, Signal::USR1, Signal::USR2]
+        .iter()
+        .any(|known| signal == Some(known.as_raw()))
+    {
         true => LONGEST,
         false => (started.elapsed() / 200).min(LONGEST),
     }

@@ -7,9 +7,10 @@ use regex::Regex;
 use crate::{Kind, Result};
 
 const NAME_CHARACTERS: &str = r"\w/.@\-";
-/// From the end of a name to the end of its number, which libraries may wrap, as in `tensor(0.5)`.
+const EQUALS: &str = r#"["']?\s*[=:]\s*"#;
+/// A number, which libraries may wrap, as in `tensor(0.5)`.
 const VALUE: &str = concat!(
-    r#"["']?\s*[=:]\s*["']?(?:(?:(?:tf\.)?[tT]ensor|np\.(?:float|int)\d+|[aA]rray)\()?(?<list>\[)?"#,
+    r#"["']?(?:(?:(?:tf\.)?[tT]ensor|np\.(?:float|int)\d+|[aA]rray)\()?(?<list>\[)?"#,
     r"(?<number>[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?|(?i:nan|inf(?:inity)?)|null|None|N/?A|\*{3,}))",
 );
 
@@ -20,7 +21,8 @@ static GOES_ON: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:[,'/][0-9]|[\w#^]|\s[0-9]{3}(?:[\s.,]|$)|\s*[x×*]\s*10)").expect("valid"));
 
 static ANY_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!(r"(?:^|[^{NAME_CHARACTERS}])(?<name>[\pL_][{NAME_CHARACTERS}]*){VALUE}")).expect("valid")
+    Regex::new(&format!(r"(?:^|[^{NAME_CHARACTERS}])(?<name>[\pL_][{NAME_CHARACTERS}]*){EQUALS}{VALUE}"))
+        .expect("valid")
 });
 
 pub fn parse_number(text: &str) -> Option<f64> {
@@ -83,8 +85,8 @@ pub struct Sighting {
 }
 
 impl Pattern {
-    pub fn named(name: &str) -> Self {
-        let regex = format!(r"(?:^|[^{NAME_CHARACTERS}])(?<name>(?i:{})){VALUE}", regex::escape(name));
+    fn new(name: &str, flags: &str, between: &str) -> Self {
+        let regex = format!(r"(?:^|[^{NAME_CHARACTERS}])(?<name>(?{flags}:{})){between}{VALUE}", regex::escape(name));
         Self {
             name: name.into(),
             regex: Regex::new(&regex).expect("the name is escaped"),
@@ -93,8 +95,18 @@ impl Pattern {
         }
     }
 
+    pub fn named(name: &str) -> Self {
+        Self::new(name, "i", EQUALS)
+    }
+
+    /// In this letter case only.
+    pub fn exactly(name: &str) -> Self {
+        Self::new(name, "", EQUALS)
+    }
+
+    /// A space will do before its number, as in `Epoch 3/10`.
     pub fn counter(name: &str) -> Self {
-        Self { is_counter: true, ..Self::named(name) }
+        Self { is_counter: true, ..Self::new(name, "i", &format!("(?:{EQUALS}| +)")) }
     }
 
     /// From `NAME` or `NAME=REGEX`. The number is the regex's first group, or else all that it matches.

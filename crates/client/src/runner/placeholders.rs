@@ -69,15 +69,33 @@ impl Template {
         Ok(Self(pieces))
     }
 
+    pub fn names(&self, wanted: &str) -> bool {
+        self.0.iter().any(|piece| matches!(piece, Piece::Name(name) if name == wanted))
+    }
+
     /// Whether it passes on the value of `param`.
-    pub fn mentions(&self, param: &str) -> bool {
-        self.0.iter().any(
-            |piece| matches!(piece, Piece::Name(name) if name == param || name == "json" || LISTS.contains(&&**name)),
-        )
+    pub fn passes(&self, param: &str) -> bool {
+        [param, "json"].iter().chain(&LISTS).any(|name| self.names(name))
+    }
+
+    /// Whether it is one word that is there only for inactive parameters.
+    fn is_idle(&self, values: &Values) -> bool {
+        let is_moot = |piece: &Piece| match piece {
+            Piece::Text(text) => !text.contains(char::is_whitespace),
+            Piece::Name(name) => values.is_inactive(name),
+        };
+        self.0.iter().all(is_moot) && self.0.iter().any(|piece| matches!(piece, Piece::Name(_)))
+    }
+
+    fn as_option(&self) -> Option<&str> {
+        match &self.0[..] {
+            [Piece::Text(text)] if text.starts_with('-') && !text.contains('=') && text != "--" => Some(text),
+            _ => None,
+        }
     }
 
     /// A list that stands alone becomes several arguments.
-    pub fn arguments(&self, values: &Values) -> Result<Vec<String>> {
+    fn arguments(&self, values: &Values) -> Result<Vec<String>> {
         match &self.0[..] {
             [Piece::Name(name)] if let Some(list) = values.list(name) => Ok(list),
             _ => Ok(vec![self.fill(values)?]),
@@ -93,7 +111,30 @@ impl Template {
     }
 }
 
+/// An argument for an inactive parameter is left out, and so is the option that it is the value of.
+pub fn command_line(arguments: &[Template], values: &Values) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    for (index, argument) in arguments.iter().enumerate() {
+        let takes = |option: &str, next: &Template| match &next.0[..] {
+            [Piece::Name(_)] => true,
+            [Piece::Text(text), ..] if text.starts_with('-') => false,
+            // As in `-v x={x}` and `--set a={a} --set b={b}`, but not `--verbose x={x}`.
+            _ => option.len() == 2 || arguments.iter().filter(|other| other.as_option() == Some(option)).count() > 1,
+        };
+        let pair = argument.as_option().zip(arguments.get(index + 1));
+        if !argument.is_idle(values) && !pair.is_some_and(|(option, next)| next.is_idle(values) && takes(option, next))
+        {
+            words.extend(argument.arguments(values)?);
+        }
+    }
+    Ok(words)
+}
+
 impl Values<'_> {
+    fn is_inactive(&self, name: &str) -> bool {
+        !self.params.contains_key(name) && !LISTS.contains(&name) && !OTHERS.contains(&name)
+    }
+
     fn list(&self, name: &str) -> Option<Vec<String>> {
         let item = |(param, value): (&String, &Value)| match (name, value) {
             ("flags", Value::Bool(is_set)) => is_set.then(|| format!("--{param}")),
@@ -120,7 +161,7 @@ impl Values<'_> {
                 let free = free.map_err(|error| Kind::Other.because(format!("no free port for {{port}}: {error}")))?;
                 self.port.get_or_init(|| free.port()).to_string()
             }
-            _ => return Err(Kind::Other.because(format!("the trial has no parameter `{name}`"))),
+            _ => String::new(),
         })
     }
 }

@@ -6,10 +6,12 @@ use super::patterns::{Pattern, Value, named_numbers, parse_number};
 
 const MOST_COMPANIONS: usize = 100;
 
-/// What to look for. The first `objectives` patterns must be found.
+/// What to look for. The first `required` patterns must be found.
 pub struct Wanted {
     pub patterns: Vec<Pattern>,
-    pub objectives: usize,
+    pub required: usize,
+    /// Whether a bare number as the last line counts for the first.
+    pub takes_bare_number: bool,
     pub step: Pattern,
 }
 
@@ -89,7 +91,7 @@ impl<'a> Reading<'a> {
         for (index, (pattern, track)) in self.wanted.patterns.iter().zip(&mut self.tracks).enumerate() {
             let Some(value) = track.read(pattern, line) else { continue };
             metrics.insert(pattern.name.clone(), value);
-            if index < self.wanted.objectives {
+            if index < self.wanted.required {
                 self.first_match.get_or_insert_with(|| line.to_owned());
             }
         }
@@ -112,7 +114,7 @@ impl<'a> Reading<'a> {
                     companions.extend(named_numbers(line).filter(is_new).map(|(name, value)| (name.to_owned(), value)));
                     *value
                 }
-                _ if index >= self.wanted.objectives => continue,
+                _ if index >= self.wanted.required => continue,
                 Some(Found { line, value: Err(flaw) }) => {
                     let problem = if *flaw == Flaw::Ambiguous {
                         "has two different values"
@@ -124,7 +126,7 @@ impl<'a> Reading<'a> {
                 }
                 None => {
                     // A row of stars ends many a log without being a result.
-                    let is_bare = self.wanted.objectives == 1 && !self.last_line.starts_with('*');
+                    let is_bare = index == 0 && self.wanted.takes_bare_number && !self.last_line.starts_with('*');
                     let missing = || format!("`{name}` was not reported; print a line such as {name}=0.31 to stdout");
                     parse_number(&self.last_line).filter(|_| is_bare).ok_or_else(missing)?
                 }
@@ -144,7 +146,12 @@ mod tests {
     use super::*;
 
     fn wanted(option: &str) -> Wanted {
-        Wanted { patterns: vec![Pattern::from_option(option).unwrap()], objectives: 1, step: Pattern::counter("step") }
+        Wanted {
+            patterns: vec![Pattern::from_option(option).unwrap()],
+            required: 1,
+            takes_bare_number: true,
+            step: Pattern::counter("step"),
+        }
     }
 
     fn metrics(option: &str, output: &str) -> Result<Metrics, String> {
@@ -216,6 +223,7 @@ mod tests {
             reading.read("step: 3/10 loss=0.5"),
             Some(Report { step: 3.0, metrics: [("loss".into(), 0.5)].into() })
         );
+        assert_eq!(reading.read("Step 7/10 - loss: 0.5").map(|report| report.step), Some(7.0));
         assert_eq!((reading.read("step=4"), reading.read("loss=0.4")), (None, None));
     }
 }

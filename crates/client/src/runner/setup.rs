@@ -1,10 +1,9 @@
 //! Checks a command and its options against the study, before any trial is spent on a mistake.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use krige_core::{Spec, near_miss};
+use krige_core::{Spec, Stopping, near_miss};
 
 use super::patterns::Pattern;
 use super::placeholders::Template;
@@ -13,13 +12,16 @@ use crate::{Kind, Result, read_text};
 
 const LARGEST_TEMPLATE: usize = 64 << 20;
 
+#[derive(Clone)]
 pub struct CommandOptions {
     /// The program and its arguments, with placeholders.
     pub command: Vec<String>,
     /// `NAME` or `NAME=REGEX`.
     pub metrics: Vec<String>,
-    /// Files with placeholders, each filled into the trial's directory under its own name.
+    /// Files with placeholders, each filled into the trial's directory under its own name, or its path in `case`.
     pub templates: Vec<PathBuf>,
+    /// A directory that is copied into each trial's, where the command then runs.
+    pub case: Option<PathBuf>,
     pub gpus_per_trial: Option<usize>,
     /// The time between asking a trial to stop and killing it.
     pub grace: Duration,
@@ -28,7 +30,10 @@ pub struct CommandOptions {
 pub struct Setup {
     pub command_line: String,
     pub arguments: Vec<Template>,
-    pub files: Vec<(OsString, Template)>,
+    pub files: Vec<(PathBuf, Template)>,
+    pub case: Option<PathBuf>,
+    /// How many of the wanted patterns are objectives that the command must report.
+    objectives: usize,
     pub wanted: Wanted,
     /// `CUDA_VISIBLE_DEVICES` for each slot; empty to leave it alone.
     pub gpus: Vec<String>,
@@ -36,44 +41,70 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(options: CommandOptions, spec: &Spec, slots: usize) -> Result<Self> {
+    pub fn new(options: &CommandOptions, spec: &Spec, slots: usize) -> Result<Self> {
         let params: Vec<&str> = spec.space.names().collect();
         let arguments: Vec<_> =
             options.command.iter().map(|word| Template::parse(word, &params)).collect::<Result<_>>()?;
+        let case = options
+            .case
+            .as_ref()
+            .map(|case| case.read_dir().and(case.canonicalize()).map_err(Kind::Input.at(case)))
+            .transpose()?;
         let file = |path: &PathBuf| {
             let template =
                 Template::parse(&read_text(path, LARGEST_TEMPLATE)?, &params).map_err(Kind::Input.at(path))?;
-            Ok((path.file_name().unwrap_or_default().to_owned(), template))
+            let folder = path.with_file_name(".").canonicalize().map_err(Kind::Input.at(path))?;
+            let within = case.as_ref().and_then(|case| folder.strip_prefix(case).ok()).unwrap_or(Path::new(""));
+            Ok((within.join(path.file_name().unwrap_or_default()), template))
         };
         let files: Vec<_> = options.templates.iter().map(file).collect::<Result<_>>()?;
         if files.iter().enumerate().any(|(index, (name, _))| files[..index].iter().any(|(earlier, _)| earlier == name))
         {
             return Err(Kind::Input.because("two templates have the same file name; rename one"));
         }
-        let templates = || arguments.iter().chain(files.iter().map(|(_, template)| template));
-        let unpassed: Vec<&str> =
-            params.iter().copied().filter(|param| !templates().any(|t| t.mentions(param))).collect();
-        if !unpassed.is_empty() {
-            tracing::info!("no placeholder passes {:.200}, so the command must read KRIGE_PARAMS", unpassed.join(", "));
-        }
-        Ok(Self {
+        let setup = Self {
             command_line: shlex::try_join(options.command.iter().map(String::as_str))
                 .map_err(|error| Kind::Input.because(error))?,
             wanted: wanted(&options.metrics, spec)?,
+            objectives: spec.objectives.iter().filter(|objective| objective.name != Spec::DURATION).count(),
             gpus: options.gpus_per_trial.map(|each| share_gpus(each, slots)).transpose()?.unwrap_or_default(),
             grace: options.grace,
             arguments,
             files,
-        })
+            case,
+        };
+        let unpassed: Vec<&str> = params.into_iter().filter(|param| !setup.passes(param)).collect();
+        if !unpassed.is_empty() {
+            tracing::info!("no placeholder passes {:.200}, so the command must read KRIGE_PARAMS", unpassed.join(", "));
+        }
+        Ok(setup)
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.arguments.iter().chain(self.files.iter().map(|(_, template)| template))
+    }
+
+    pub fn passes(&self, param: &str) -> bool {
+        self.templates().any(|template| template.passes(param))
     }
 
     pub fn objectives(&self) -> Vec<&str> {
-        self.wanted.patterns[..self.wanted.objectives].iter().map(|pattern| pattern.name.as_str()).collect()
+        self.wanted.patterns[..self.objectives].iter().map(|pattern| pattern.name.as_str()).collect()
+    }
+
+    /// The metrics that must be reported; or `duration`, if there is none.
+    pub fn judged(&self) -> Vec<&str> {
+        self.wanted.patterns[..self.wanted.required.max(1)].iter().map(|pattern| pattern.name.as_str()).collect()
     }
 }
 
 fn wanted(options: &[String], spec: &Spec) -> Result<Wanted> {
-    let mut patterns: Vec<Pattern> = spec.objectives.iter().map(|objective| Pattern::named(&objective.name)).collect();
+    let mut patterns: Vec<Pattern> = Vec::new();
+    for name in spec.judged_metrics().filter(|&name| name != Spec::DURATION) {
+        patterns.extend(patterns.iter().all(|known| known.name != name).then(|| Pattern::named(name)));
+    }
+    let required = patterns.len();
+    patterns.extend(spec.uses_duration().then(|| Pattern::exactly(Spec::DURATION)));
     for option in options {
         if !(1..=Spec::LONGEST_NAME).contains(&option.find('=').unwrap_or(option.len())) {
             return Err(Kind::Input.because("--metric takes NAME or NAME=REGEX"));
@@ -91,7 +122,9 @@ fn wanted(options: &[String], spec: &Spec) -> Result<Wanted> {
             }
         }
     }
-    Ok(Wanted { patterns, objectives: spec.objectives.len(), step: Pattern::counter("step") })
+    let step = Pattern::counter(spec.stopping.as_ref().map_or(Stopping::USUAL_STEP, |stopping| &stopping.step));
+    let takes_bare_number = spec.lone_objective().is_some_and(|name| name != Spec::DURATION);
+    Ok(Wanted { patterns, required, takes_bare_number, step })
 }
 
 fn share_gpus(each: usize, slots: usize) -> Result<Vec<String>> {

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use krige_core::{Outcome, Spec};
+use krige_core::Outcome;
 use krige_proto::{AskResponse, Assignment, AttemptRef, StudyState, TellRequest, params_from_wire};
+use tokio::sync::Mutex;
 
 use super::leases::Leases;
 use super::outbox;
@@ -15,9 +16,10 @@ use crate::{Client, Interrupt, Kind, Result, Runner, StudyFolder};
 /// What all of a worker's attempts share.
 pub struct Bench {
     pub client: Client,
-    pub spec: Spec,
+    pub study: String,
     pub dir: PathBuf,
-    pub runner: Runner,
+    /// With the revision of the spec that it was made for.
+    pub runner: Mutex<(u64, Arc<Runner>)>,
     pub leases: Leases,
     pub interrupt: Interrupt,
 }
@@ -42,29 +44,44 @@ impl Bench {
         let job = Job {
             trial_id,
             attempt_number,
-            params: self.spec.space.in_order(params_from_wire(params)?),
+            params: params_from_wire(params)?,
             folder: StudyFolder::new(&self.dir, &terms.study_uid)?,
             slot,
             timeout: terms.timeout_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
             unwanted: self.leases.hold(&attempt_id, trial_id),
             interrupt: self.interrupt.clone(),
         };
-        let bench = self.clone();
-        Ok(async move { bench.run(job, attempt_id).await })
+        let (bench, revision) = (self.clone(), terms.spec_revision);
+        Ok(async move { bench.run(job, attempt_id, revision).await })
     }
 
-    async fn run(&self, job: Job, attempt_id: String) -> Result<Told> {
-        let began = Instant::now();
-        let ran = match self.interrupt.is_set() {
-            true => Ok(Outcome::Released),
-            false => self.runner.run(&self.spec, &job, |report| self.leases.report(&attempt_id, report)).await,
+    async fn runner_for(&self, revision: u64) -> Result<Arc<Runner>> {
+        let mut runner = self.runner.lock().await;
+        if runner.0 != revision {
+            let study = self.client.tireless().study(&self.study).await?;
+            *runner = (study.spec_revision, Arc::new(runner.1.renewed(study.spec)?));
+        }
+        Ok(runner.1.clone())
+    }
+
+    async fn try_out(&self, job: &Job, attempt_id: &str, revision: u64) -> Result<Outcome> {
+        let runner = tokio::select! {
+            biased;
+            _ = self.interrupt.wait() => return Ok(Outcome::Released),
+            runner = self.runner_for(revision) => runner?,
         };
+        runner.run(job, |report| self.leases.report(attempt_id, report, runner.spec.stopping.is_some())).await
+    }
+
+    async fn run(&self, job: Job, attempt_id: String, revision: u64) -> Result<Told> {
+        let began = Instant::now();
+        let ran = self.try_out(&job, &attempt_id, revision).await;
         let took = began.elapsed();
         if let Ok(Outcome::Failed { reason, .. }) = &ran {
             tracing::warn!("trial {} failed: {reason}", job.trial_id);
         }
         let request = TellRequest {
-            study: self.spec.name.clone(),
+            study: self.study.clone(),
             trial_id: job.trial_id,
             outcome: Some(ran.as_ref().map_or(Outcome::Released, Outcome::clone).into()),
             progress: self.leases.take_unsent(&attempt_id),

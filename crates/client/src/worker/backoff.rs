@@ -60,15 +60,11 @@ impl Backoff {
         self.state().streak >= self.threshold
     }
 
-    /// Waits before the next trial, twice as long after each failure. `own_trials` are still running here.
-    pub async fn wait(&self, client: &Client, study: &str, own_trials: usize) {
+    /// Waits before the next trial, twice as long after each failure.
+    pub async fn wait(&self, client: &Client, study: &str) {
         let (began, mut has_warned) = (Instant::now(), false);
         while let Ok(summary) = client.study(study).await.map(|study| study.summary) {
-            let (delay, returned) = self.state().review(
-                self.threshold,
-                summary.counts.completed,
-                summary.counts.running as usize > own_trials,
-            );
+            let (delay, returned) = self.state().review(self.threshold, summary.counts.completed);
             if !returned.is_empty() && client.retry(study, returned.clone()).await.is_ok() {
                 tracing::warn!("{} failed trials are queued again, in case this machine is at fault", returned.len());
             }
@@ -86,15 +82,16 @@ impl Backoff {
 
 impl State {
     /// The delay, and the failures to hand back.
-    fn review(&mut self, threshold: usize, successes: u32, others_work: bool) -> (Duration, Vec<AttemptRef>) {
+    fn review(&mut self, threshold: usize, successes: u32) -> (Duration, Vec<AttemptRef>) {
         let others_succeed = successes > *self.successes_then.get_or_insert(successes);
         let doublings = self.streak.saturating_sub(threshold).min(16);
         let delay = (FIRST_DELAY * (1 << doublings)).min(LONGEST_DELAY);
-        // Until another worker shows otherwise, the points may be at fault: then it is enough to fail no faster than
-        // successes came. A trial is handed back only once between successes, so that a study still ends.
+        // Until another worker shows otherwise, the points may be at fault, or every machine, in which case the study
+        // pauses itself. Then it is enough to fail no faster than successes came.
+        // A trial is handed back only once between successes, so that a study still ends.
         let delay = if others_succeed { delay } else { delay.min(self.usual.unwrap_or_default()) };
         let is_new = |failure: &mut AttemptRef| {
-            (others_work || others_succeed) && self.handed_back.insert(failure.trial_id, successes) != Some(successes)
+            others_succeed && self.handed_back.insert(failure.trial_id, successes) != Some(successes)
         };
         (delay, self.failures.extract_if(.., is_new).collect())
     }

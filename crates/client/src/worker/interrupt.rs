@@ -20,10 +20,13 @@ fn is_ignored(which: Signal) -> bool {
 }
 
 impl Interrupt {
-    /// Set by SIGINT, SIGTERM or a closed terminal, none of which ends the process from now on.
+    /// Set by SIGINT, SIGTERM, a scheduler's warning or a closed terminal, none of which ends the process from now on.
     pub fn on_signals() -> Result<Self> {
         let interrupt = Self(watch::Sender::new(Vec::new()));
-        for which in [Signal::INT, Signal::TERM].into_iter().chain((!is_ignored(Signal::HUP)).then_some(Signal::HUP)) {
+        for which in [Signal::INT, Signal::TERM, Signal::USR1, Signal::USR2]
+            .into_iter()
+            .chain((!is_ignored(Signal::HUP)).then_some(Signal::HUP))
+        {
             let mut signals =
                 signal(SignalKind::from_raw(which.as_raw())).map_err(|error| Kind::Other.because(error))?;
             let received = interrupt.0.clone();

@@ -85,9 +85,11 @@ impl Worker {
         let folder = StudyFolder::new(&dir, &study.summary.uid)?;
         point_out_a_changed_command(&folder, runner.command_line())?;
         outbox::flush(&client, &folder).await;
-        // A new worker is the sign that whatever paused the study has been seen to.
-        if study.summary.state == StudyState::Paused {
-            client.resume(&study.spec.name).await?;
+        // A new worker is the sign that whatever made the study pause itself has been seen to.
+        if study.summary.state == StudyState::Paused
+            && client.resume(&study.spec.name, true).await?.summary.state == StudyState::Paused
+        {
+            tracing::info!("waiting: the study is paused; `krige resume` goes on");
         }
         if study.summary.counts.running > 0 {
             let (running, lease) = (study.summary.counts.running, humantime::format_duration(study.spec.lease));
@@ -95,11 +97,12 @@ impl Worker {
                 "{running} trials are out elsewhere. A dead worker's come back after {lease}; those taken by `ask`, on `krige release`"
             );
         }
-        let bench = Arc::new(Bench { client, spec: study.spec, dir, runner, leases: Leases::default(), interrupt });
+        let runner = (study.spec_revision, Arc::new(runner)).into();
+        let bench = Arc::new(Bench { client, study: study.spec.name, dir, runner, leases: Leases::new(), interrupt });
         let impatient = bench.client.with_patience(Duration::ZERO);
         tokio::select! {
             end = fill_slots(&bench, slots, limits) => end,
-            () = bench.leases.keep_renewing(&impatient, &bench.spec.name, bench.spec.lease) => unreachable!("it never ends"),
+            () = bench.leases.keep_renewing(&impatient, &bench.study, study.spec.lease) => unreachable!("it never ends"),
         }
     }
 }

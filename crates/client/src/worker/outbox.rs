@@ -19,22 +19,29 @@ pub async fn deliver(
     request: &TellRequest,
     interrupt: &Interrupt,
 ) -> Result<TellResponse> {
-    let client = client.with_patience(Duration::MAX);
+    let client = client.tireless();
     let mut telling = std::pin::pin!(client.tell(request));
     let early = timeout(BEFORE_SAVING, &mut telling).await;
     if let Ok(Ok(response)) = early {
         return Ok(response);
     }
     let path = folder.outbox().join(format!("{}-{:x}.tell", request.trial_id, rand::random::<u64>()));
-    if let Err(error) = write_atomically(&path, &request.encode_to_vec()) {
-        tracing::warn!("the result of trial {} is kept in memory only: {error}", request.trial_id);
-    }
+    let fate = match write_atomically(&path, &request.encode_to_vec()) {
+        Ok(()) => "the next worker in this directory will deliver it".into(),
+        Err(error) => {
+            tracing::warn!("the result of trial {} is kept in memory only: {error}", request.trial_id);
+            format!(
+                "it could not be saved, so the trial will run again. It was {:.500}",
+                format!("{:?}", request.outcome)
+            )
+        }
+    };
     let give_up = async {
         tokio::select! {
             _ = interrupt.wait() => sleep(LAST_CHANCE).await,
             () = client.left_finished(&request.study) => {}
         }
-        Err(Kind::Unavailable.because("the coordinator is away; the next worker in this directory will deliver it"))
+        Err(Kind::Unavailable.because(format!("the coordinator is away; {fate}")))
     };
     let result = match early {
         Ok(refusal) => refusal,

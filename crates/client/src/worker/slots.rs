@@ -30,13 +30,13 @@ pub async fn fill_slots(bench: &Arc<Bench>, slots: usize, limits: Limits) -> Res
             end.get_or_insert(Ok(End::Limit));
         }
         if end.is_none() && asking.is_none() && !free.is_empty() && !probation.is_in_doubt() {
-            asking = Some(Box::pin(ask(bench, free.len().min(allowance), &backoff, attempts.len())));
+            asking = Some(Box::pin(ask(bench, free.len().min(allowance), &backoff)));
         }
         if attempts.is_empty() && asking.is_none() {
             return if bench.interrupt.is_set() {
                 Ok(End::Interrupted)
             } else if probation.is_in_doubt() {
-                Err(probation.give_up(&bench.client, &bench.spec.name).await)
+                Err(probation.give_up(&bench.client, &bench.study).await)
             } else {
                 end.expect("a worker with a slot asks")
             };
@@ -91,15 +91,15 @@ pub async fn fill_slots(bench: &Arc<Bench>, slots: usize, limits: Limits) -> Res
 }
 
 /// Asks until a coordinator answers, or word is found that the study is over.
-async fn ask(bench: &Bench, mut count: usize, backoff: &Backoff, running: usize) -> Result<AskResponse> {
+async fn ask(bench: &Bench, mut count: usize, backoff: &Backoff) -> Result<AskResponse> {
     if backoff.is_due() {
-        backoff.wait(&bench.client, &bench.spec.name, running).await;
+        backoff.wait(&bench.client, &bench.study).await;
         count = 1;
     }
-    let (study, count) = (bench.spec.name.clone(), count as u32);
+    let (study, count) = (bench.study.clone(), count as u32);
     let request =
         AskRequest { study, count, request_id: request_id(), worker: worker_name(), lease: true, no_wait: false };
-    let client = bench.client.with_patience(Duration::MAX);
+    let client = bench.client.tireless();
     tokio::select! {
         answer = client.ask(&request) => answer,
         () = client.left_finished(&request.study) => Ok(AskResponse { status: AskStatus::Finished.into(), ..AskResponse::default() }),

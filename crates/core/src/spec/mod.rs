@@ -1,5 +1,6 @@
 //! What a study asks for. Files, Python dicts and the wire all carry the same JSON shape through one validator.
 
+mod conditions;
 mod file;
 mod locate;
 mod node;
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 pub use file::SpecFileError;
 pub use node::SpecError;
 
-use crate::{Metrics, Space};
+use crate::{Constraint, Metrics, Param, Point, Space};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
@@ -26,10 +27,30 @@ pub struct Spec {
     pub timeout: Option<Duration>,
     /// How long a silent worker keeps its trial.
     pub lease: Duration,
+    /// No trial starts once this long has passed since the first did.
+    pub time_limit: Option<Duration>,
+    /// No trial starts once one is this good.
+    pub target: Option<f64>,
     /// Never empty.
     pub objectives: Vec<Objective>,
     pub space: Space,
+    pub constraints: Vec<Constraint>,
+    /// Tried first.
+    pub start: Vec<Point>,
     pub search: SearchOptions,
+    pub stopping: Option<Stopping>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stopping {
+    pub rule: StoppingRule,
+    /// The printed name that counts progress.
+    pub step: String,
+    pub min_step: Option<f64>,
+}
+
+impl Stopping {
+    pub const USUAL_STEP: &str = "step";
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,8 +62,12 @@ pub struct Objective {
 impl Objective {
     /// The objective's value, signed so that less is better.
     pub fn loss(&self, metrics: &Metrics) -> Option<f64> {
-        let value = *metrics.get(&self.name)?;
-        Some(if self.direction == Direction::Maximize { -value } else { value })
+        metrics.get(&self.name).map(|&value| self.signed(value))
+    }
+
+    /// Turns a value into a loss, or back.
+    pub fn signed(&self, value: f64) -> f64 {
+        if self.direction == Direction::Maximize { -value } else { value }
     }
 }
 
@@ -51,6 +76,8 @@ pub struct SearchOptions {
     pub strategy: Strategy,
     pub lie: Lie,
     pub kernel: Kernel,
+    /// The objective is noisy, so a point may be tried again.
+    pub repeats: bool,
 }
 
 /// An enum that a study file spells as one of a few words.
@@ -81,31 +108,47 @@ keywords!(
     /// What expected improvement assumes of running trials.
     Lie { Auto = "auto", Best = "best", Mean = "mean", Worst = "worst", Believer = "believer" }
 );
+keywords!(StoppingRule { Asha = "asha", Median = "median" });
 keywords!(Kernel { Auto = "auto", Matern52 = "matern52", SquaredExponential = "se" });
 
 impl Spec {
     /// The spec in the shape of a study file, with every default written out.
     pub fn to_json(&self) -> Value {
         let text = |duration: Duration| humantime::format_duration(duration).to_string();
+        let param = |param: &Param| {
+            let mut table = param.domain.to_json();
+            if !param.when.is_empty() {
+                table["when"] = conditions::to_json(param, &self.space.params);
+            }
+            (param.name.clone(), table)
+        };
+        let stopping = |it: &Stopping| json!({ "rule": it.rule.word(), "step": it.step, "min_step": it.min_step });
         json!({
             "name": self.name,
             "budget": self.budget,
             "seed": self.seed,
             "timeout": self.timeout.map(text),
             "lease": text(self.lease),
+            "time_limit": self.time_limit.map(text),
+            "target": self.target,
             "objectives": Value::from_iter(self.objectives.iter().map(|o| (o.name.as_str(), o.direction.word()))),
-            "params": Value::from_iter(self.space.params.iter().map(|p| (p.name.as_str(), p.domain.to_json()))),
+            "params": Value::from_iter(self.space.params.iter().map(param)),
+            "constraints": Value::from_iter(self.constraints.iter().map(|constraint| constraint.text.as_str())),
+            "start": Value::from_iter(self.start.iter().map(|point| self.space.named(point))),
             "search": {
                 "strategy": self.search.strategy.word(),
                 "lie": self.search.lie.word(),
                 "kernel": self.search.kernel.word(),
+                "repeats": self.search.repeats,
             },
+            "stopping": self.stopping.as_ref().map(stopping),
         })
     }
 
     /// This spec with the limits of `other`: the part of a study that may change without touching its history.
     pub fn with_limits_of(&self, other: &Self) -> Self {
-        Self { budget: other.budget, timeout: other.timeout, lease: other.lease, ..self.clone() }
+        let Self { budget, timeout, lease, time_limit, target, .. } = *other;
+        Self { budget, timeout, lease, time_limit, target, ..self.clone() }
     }
 
     /// One line for each key that `other` sets differently.

@@ -55,6 +55,13 @@ impl<'a> Node<'a> {
         Ok(map.iter().map(|(key, value)| child(key, value)).collect())
     }
 
+    /// The items of a list, of which there may be `most`. A lone item needs no brackets.
+    pub fn items(&self, most: usize) -> Result<Vec<Self>> {
+        let items = self.value.as_array().map_or(std::slice::from_ref(self.value), Vec::as_slice);
+        self.require(items.len() <= most, &format!("has more than {most} entries"))?;
+        Ok(items.iter().map(|value| Self { path: self.path.clone(), value }).collect())
+    }
+
     /// A table of the `known` keys, in any letter case.
     pub fn table(&self, known: &[&str], example: &str) -> Result<Table<'a>> {
         let entries = self.entries(example)?;

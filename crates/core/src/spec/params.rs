@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::node::{Node, Result, Table};
 use super::validate::check_name;
-use super::{Keyword, keywords};
+use super::{Keyword, conditions, keywords};
 use crate::{Domain, Param, Space, Steps};
 
 const MOST_PARAMS: usize = 1000;
@@ -19,19 +19,30 @@ pub fn space(node: &Node) -> Result<Space> {
     let entries = node.entries(EXAMPLE)?;
     node.require(!entries.is_empty(), &format!("needs a parameter, such as {EXAMPLE}"))?;
     node.require(entries.len() <= MOST_PARAMS, &format!("has more than {MOST_PARAMS} parameters"))?;
-    let param = |(name, node): &(&str, Node)| {
+    let tables = entries.iter().map(|(_, node)| table(node)).collect::<Result<Vec<_>>>()?;
+    let param = |((name, node), table): (&(&str, Node), &Table)| {
         check_name(name, node)?;
-        Ok(Param { name: name.to_string(), domain: domain(node)? })
+        Ok(Param { name: name.to_string(), domain: domain(table)?, when: Vec::new() })
     };
-    Ok(Space { params: entries.iter().map(param).collect::<Result<_>>()? })
+    let mut params = entries.iter().zip(&tables).map(param).collect::<Result<Vec<_>>>()?;
+    for (index, table) in tables.iter().enumerate() {
+        params[index].when = table.optional("when", |node| conditions::read(node, &params))?.unwrap_or_default();
+    }
+    let order =
+        conditions::order(&params).map_err(|index| entries[index].1.error("its `when` leads round in a circle"))?;
+    Ok(Space { params, order })
 }
 
-fn domain(node: &Node) -> Result<Domain> {
-    let is_nested = |(_, child): &(&str, Node)| child.value.get("type").is_some();
+fn table<'a>(node: &Node<'a>) -> Result<Table<'a>> {
+    let is_nested =
+        |(key, child): &(&str, Node)| !key.eq_ignore_ascii_case("when") && child.value.get("type").is_some();
     if let Some((_, child)) = node.entries(EXAMPLE)?.into_iter().find(is_nested) {
         return Err(child.error(r#"parameters do not nest; quote a name with dots, as in "model.lr""#));
     }
-    let table = node.table(&["type", "low", "high", "log", "step", "values"], EXAMPLE)?;
+    node.table(&["type", "low", "high", "log", "step", "values", "when"], EXAMPLE)
+}
+
+fn domain(table: &Table) -> Result<Domain> {
     let kind: Kind = table.required("type", r#"type = "float", "int" or "choice""#)?.keyword()?;
     let foreign: &[&str] = if kind == Kind::Choice { &["low", "high", "log", "step"] } else { &["values"] };
     if let Some(key) = foreign.iter().find_map(|key| table.get(key)) {
@@ -39,7 +50,7 @@ fn domain(node: &Node) -> Result<Domain> {
     }
     match kind {
         Kind::Choice => choice(table.required("values", r#"values = ["sgd", "adam"]"#)?),
-        _ => numbers(&table, kind),
+        _ => numbers(table, kind),
     }
 }
 

@@ -1,10 +1,33 @@
-//! Checks results against a spec, on either side of the wire.
+//! Judges points and results against a spec, on either side of the wire.
 
-use crate::{Metrics, Params, Point, Spec, near_miss};
+use crate::{Constraint, Metrics, Params, Point, Spec, near_miss};
 
 const MOST_METRICS: usize = 1000;
 
 impl Spec {
+    /// The built-in metric: an attempt's seconds, unless it reports its own.
+    pub const DURATION: &str = "duration";
+
+    /// The metrics that the objectives and constraints name. Some may come twice.
+    pub fn judged_metrics(&self) -> impl Iterator<Item = &str> {
+        let constrained = self.constraints.iter().flat_map(|constraint| &constraint.metrics);
+        self.objectives.iter().map(|objective| &objective.name).chain(constrained).map(String::as_str)
+    }
+
+    pub fn uses_duration(&self) -> bool {
+        self.judged_metrics().any(|name| name == Self::DURATION)
+    }
+
+    /// The objective that a bare number stands for, if only one must be reported.
+    pub fn lone_objective(&self) -> Option<&str> {
+        let names = || self.objectives.iter().map(|objective| objective.name.as_str());
+        match names().filter(|&name| name != Self::DURATION).collect::<Vec<_>>()[..] {
+            [] => names().next(),
+            [name] => Some(name),
+            _ => None,
+        }
+    }
+
     pub fn check_metric_limits(metrics: &Metrics) -> Result<(), String> {
         if metrics.len() > MOST_METRICS || metrics.keys().any(|name| name.len() > Self::LONGEST_NAME) {
             return Err(format!(
@@ -15,27 +38,58 @@ impl Spec {
         Ok(())
     }
 
-    /// Checks that `metrics` are within the limits and give every objective.
+    /// Checks that `metrics` are within the limits and give all that is judged.
     pub fn check_result(&self, metrics: &Metrics) -> Result<(), String> {
         Self::check_metric_limits(metrics)?;
-        let Some(missing) = self.objectives.iter().find(|objective| !metrics.contains_key(&objective.name)) else {
-            return Ok(());
-        };
+        let Some(missing) = self.judged_metrics().find(|name| !metrics.contains_key(*name)) else { return Ok(()) };
         let hint =
-            near_miss(&missing.name, metrics.keys().map(String::as_str)).map(|given| format!("; is `{given}` a typo?"));
-        Err(format!("the result has no value for the objective `{}`{}", missing.name, hint.unwrap_or_default()))
+            near_miss(missing, metrics.keys().map(String::as_str)).map(|given| format!("; is `{given}` a typo?"));
+        let role = if self.objectives.iter().any(|it| it.name == missing) { "objective" } else { "constrained metric" };
+        Err(format!("the result has no value for the {role} `{missing}`{}", hint.unwrap_or_default()))
     }
 
     /// Checks the `number`th of some results from outside the study, and returns its point.
     pub fn check_earlier_result(&self, number: usize, params: &Params, metrics: &Metrics) -> Result<Point, String> {
-        let point =
-            self.check_result(metrics).and_then(|()| self.space.point(params).map_err(|error| error.to_string()));
+        // A failure need not give the rest.
+        let checked = if self.fault_of(metrics).is_some() {
+            Self::check_metric_limits(metrics)
+        } else {
+            self.check_result(metrics)
+        };
+        let point = checked.and_then(|()| self.space.point(params).map_err(|error| error.to_string()));
         point.map_err(|cause| format!("result {number}: {cause}"))
     }
 
-    /// Why a checked result is a failure, if it is.
+    /// Why a result is a failure, if it is.
     pub fn fault_of(&self, metrics: &Metrics) -> Option<String> {
-        let mut values = self.objectives.iter().filter_map(|objective| metrics.get_key_value(&objective.name));
+        let mut values = self.judged_metrics().filter_map(|name| metrics.get_key_value(name));
         values.find(|(_, value)| !value.is_finite()).map(|(name, value)| format!("{name} is {value}"))
+    }
+
+    /// Each objective's value, signed so that less is better.
+    pub fn losses(&self, metrics: &Metrics) -> Option<Vec<f64>> {
+        self.objectives.iter().map(|objective| objective.loss(metrics)).collect()
+    }
+
+    /// The constraints on parameters alone.
+    pub fn rules(&self) -> impl Iterator<Item = &Constraint> {
+        self.constraints.iter().filter(|constraint| constraint.metrics.is_empty())
+    }
+
+    pub fn metric_constraints(&self) -> impl Iterator<Item = &Constraint> {
+        self.constraints.iter().filter(|constraint| !constraint.metrics.is_empty())
+    }
+
+    pub fn broken_rule(&self, point: &Point) -> Option<&Constraint> {
+        self.rules().find(|rule| !rule.judge(&self.space, point.coordinates(), &Metrics::new()).holds)
+    }
+
+    /// Whether a trial may be run at `point`.
+    pub fn allows(&self, point: &Point) -> bool {
+        !point.is_outside() && self.broken_rule(point).is_none()
+    }
+
+    pub fn is_feasible(&self, point: &Point, metrics: &Metrics) -> bool {
+        self.constraints.iter().all(|constraint| constraint.judge(&self.space, point.coordinates(), metrics).holds)
     }
 }

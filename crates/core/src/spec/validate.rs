@@ -5,10 +5,16 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::node::{Node, Result};
-use super::{Lie, Objective, SearchOptions, Spec, Strategy, params};
+use super::{Lie, Objective, SearchOptions, Spec, Stopping, Strategy, params};
+use crate::{Constraint, Param, Point};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const MOST_TRIALS: i64 = 1_000_000_000;
+const MOST_OBJECTIVES: usize = 4;
+const MOST_CONSTRAINTS: usize = 200;
+/// Each has a model of its own.
+const MOST_METRIC_CONSTRAINTS: usize = 20;
+const MOST_START_POINTS: usize = 10_000;
 const OBJECTIVE_EXAMPLE: &str = r#"loss = "minimize""#;
 
 impl Spec {
@@ -18,7 +24,21 @@ impl Spec {
     /// Validates a document in the shape of a study file. `default_name` serves if it gives no `name`.
     pub fn from_json(document: &Value, default_name: &str) -> Result<Self> {
         let root = Node::root(document);
-        let keys = ["name", "budget", "seed", "timeout", "lease", "objectives", "params", "search"];
+        let keys = [
+            "name",
+            "budget",
+            "seed",
+            "timeout",
+            "lease",
+            "time_limit",
+            "target",
+            "objectives",
+            "params",
+            "constraints",
+            "start",
+            "search",
+            "stopping",
+        ];
         let table = root.table(&keys, "one with `objectives` and `params`")?;
 
         let name = table.optional("name", Node::text)?.unwrap_or(default_name);
@@ -37,7 +57,7 @@ impl Spec {
             node.require(lease >= Duration::from_millis(100), "must be at least 100ms")?;
             Ok(lease)
         })?;
-        let spec = Self {
+        let mut spec = Self {
             name: name.to_owned(),
             budget,
             seed,
@@ -46,7 +66,17 @@ impl Spec {
             objectives: objectives(table.required("objectives", &format!("[objectives] {OBJECTIVE_EXAMPLE}"))?)?,
             space: params::space(table.required("params", &format!("[params] {}", params::EXAMPLE))?)?,
             search: table.optional("search", search)?.unwrap_or_default(),
+            time_limit: table.optional("time_limit", Node::duration)?,
+            target: table.optional("target", Node::number)?,
+            stopping: table.optional("stopping", stopping)?,
+            constraints: Vec::new(),
+            start: Vec::new(),
         };
+        spec.constraints = table.optional("constraints", |node| constraints(node, &spec))?.unwrap_or_default();
+        spec.start = table.optional("start", |node| start_points(node, &spec))?.unwrap_or_default();
+        if let Some(node) = table.get("target") {
+            node.require(spec.objectives.len() == 1, "needs a single objective; remove it")?;
+        }
         let has_range = spec.space.params.iter().any(|param| param.domain.levels().is_none());
         if let Some(node) = table.get("search").filter(|_| spec.search.strategy == Strategy::Grid) {
             node.require(!has_range || budget.is_some(), "a grid needs a `budget`, or a `step` on every float")?;
@@ -63,7 +93,8 @@ pub fn check_name(name: &str, node: &Node) -> Result<()> {
 fn objectives(node: &Node) -> Result<Vec<Objective>> {
     let entries = node.entries(OBJECTIVE_EXAMPLE)?;
     node.require(!entries.is_empty(), &format!("needs an objective, such as {OBJECTIVE_EXAMPLE}"))?;
-    node.require(entries.len() == 1, "this version optimises one objective; report the others as plain metrics")?;
+    let too_many = format!("has more than {MOST_OBJECTIVES}; turn some into constraints");
+    node.require(entries.len() <= MOST_OBJECTIVES, &too_many)?;
     let objective = |(name, node): &(&str, Node)| {
         check_name(name, node)?;
         Ok(Objective { name: name.to_string(), direction: node.keyword()? })
@@ -72,15 +103,59 @@ fn objectives(node: &Node) -> Result<Vec<Objective>> {
 }
 
 fn search(node: &Node) -> Result<SearchOptions> {
-    let table = node.table(&["strategy", "lie", "kernel"], r#"strategy = "auto""#)?;
+    let table = node.table(&["strategy", "lie", "kernel", "repeats"], r#"strategy = "auto""#)?;
     let options = SearchOptions {
         strategy: table.optional("strategy", Node::keyword)?.unwrap_or_default(),
         lie: table.optional("lie", Node::keyword)?.unwrap_or_default(),
         kernel: table.optional("kernel", Node::keyword)?.unwrap_or_default(),
+        repeats: table.optional("repeats", Node::boolean)?.unwrap_or_default(),
     };
     if let Some(lie) = table.get("lie").filter(|_| options.lie != Lie::Auto) {
         let uses_lies = matches!(options.strategy, Strategy::Auto | Strategy::Ei);
         lie.require(uses_lies, r#"only applies to strategy = "ei" or "auto"; remove it"#)?;
     }
     Ok(options)
+}
+
+fn stopping(node: &Node) -> Result<Stopping> {
+    let table = node.table(&["rule", "step", "min_step"], r#"rule = "asha""#)?;
+    let step = table.optional("step", |node| check_name(node.text()?, node).and(node.text()))?;
+    let min_step = table
+        .optional("min_step", |node| node.require(node.number()? >= 0.0, "cannot be negative").and(node.number()))?;
+    let rule = table.optional("rule", Node::keyword)?.unwrap_or_default();
+    Ok(Stopping { rule, step: step.unwrap_or(Stopping::USUAL_STEP).to_owned(), min_step })
+}
+
+fn constraints(node: &Node, spec: &Spec) -> Result<Vec<Constraint>> {
+    let objectives: Vec<&str> = spec.objectives.iter().map(|objective| objective.name.as_str()).collect();
+    let constraint = |item: &Node| {
+        let text = item.value.as_str().ok_or_else(|| item.expected(r#"text such as "layers * width <= 4096""#))?;
+        Constraint::parse(text, &spec.space, &objectives)
+            .map_err(|cause| item.error(format!("in `{text:.200}`, {cause}")))
+    };
+    let constraints = node.items(MOST_CONSTRAINTS)?.iter().map(constraint).collect::<Result<Vec<_>>>()?;
+    let on_metrics = constraints.iter().filter(|constraint| !constraint.metrics.is_empty()).count();
+    node.require(
+        on_metrics <= MOST_METRIC_CONSTRAINTS,
+        &format!("has more than {MOST_METRIC_CONSTRAINTS} on metrics"),
+    )?;
+    Ok(constraints)
+}
+
+/// A parameter that one leaves out takes the middle of its range, or its first choice.
+fn start_points(node: &Node, spec: &Spec) -> Result<Vec<Point>> {
+    let point = |(item, number): (&Node, usize)| {
+        let mut params = item.value.as_object().ok_or_else(|| item.expected("a table such as { lr = 0.001 }"))?.clone();
+        for Param { name, domain, .. } in &spec.space.params {
+            params
+                .entry(name)
+                .or_insert_with(|| domain.value(domain.decode(if domain.is_ordered() { 0.5 } else { 0.0 })));
+        }
+        let point = spec.space.point(&params).map_err(|cause| item.error(format!("point {number}: {cause}")))?;
+        match spec.broken_rule(&point) {
+            Some(rule) => Err(item.error(format!("point {number} breaks the constraint `{}`", rule.text))),
+            None => Ok(point),
+        }
+    };
+    node.items(MOST_START_POINTS)?.iter().zip(1..).map(point).collect()
 }

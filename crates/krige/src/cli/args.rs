@@ -46,10 +46,17 @@ pub enum Command {
         #[command(flatten)]
         listen: Listen,
     },
-    /// Create a study from its file, or apply a changed budget, timeout or lease
+    /// Create a study from its file, or apply its changed limits
     Create {
         /// The study file: TOML, YAML or JSON
         file: PathBuf,
+    },
+    /// Apply any change in a study's file, and keep its trials
+    Update {
+        file: PathBuf,
+        /// The value that earlier trials had for a new parameter
+        #[arg(long, value_name = "PARAM=VALUE")]
+        was: Vec<String>,
     },
     /// Run a study's trials for a coordinator
     Work {
@@ -65,16 +72,19 @@ pub enum Command {
     },
     /// Show how a study is going, and why anything waits
     Status(Look),
-    /// Show the best trial
+    /// Show the best trial, or the Pareto front
     Best(Look),
-    /// Take points to evaluate yourself, as JSON lines
+    /// Take points to evaluate yourself
     Ask {
         name: String,
         /// How many points
         #[arg(short = 'n', long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=1_000_000))]
         count: u32,
+        /// csv has blank columns for the results; `tell NAME FILE` takes it back
+        #[arg(long, value_enum, default_value_t = Format::Jsonl, ignore_case = true)]
+        format: Format,
     },
-    /// Report the result of a point taken with `ask`
+    /// Report the result of a point taken with `ask`, or hand back a filled-in batch
     Tell(Tell),
     /// Give running trials back untried, for someone else to run
     Release {
@@ -87,6 +97,14 @@ pub enum Command {
         name: String,
         #[arg(long, value_enum, default_value_t = Format::Jsonl, ignore_case = true)]
         format: Format,
+    },
+    /// Take in earlier results: an export, Optuna's CSV, or a sheet with a column for each parameter and metric
+    Import {
+        name: String,
+        file: PathBuf,
+        /// Let a row that names one of the study's own trials replace its result
+        #[arg(long)]
+        correct: bool,
     },
     /// Write a whole study to stdout, as a file that `restore` takes into any store
     Backup { name: String },
@@ -104,8 +122,17 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         attempt: Option<u32>,
     },
-    /// Go on with a study that paused itself
+    /// Start no more trials for now; running ones go on, and workers wait
+    Pause { name: String },
+    /// Go on after a pause
     Resume { name: String },
+    /// Remove a study from the store; its backup is kept in --dir
+    Delete {
+        name: String,
+        /// Keep no backup
+        #[arg(long)]
+        no_backup: bool,
+    },
 }
 
 #[derive(Args)]
@@ -119,13 +146,21 @@ pub struct Look {
 #[derive(Args)]
 pub struct Tell {
     pub name: String,
-    pub id: u32,
+    /// A trial's id; or a file with an `id` column and the results, in which blank rows stay pending
+    #[arg(value_name = "ID|FILE")]
+    pub subject: PathBuf,
     /// Results, such as loss=0.31; a lone number is the objective's
-    #[arg(value_name = "METRIC=VALUE", allow_negative_numbers = true, required_unless_present = "fail")]
+    #[arg(value_name = "METRIC=VALUE", allow_negative_numbers = true)]
     pub metrics: Vec<String>,
     /// The trial failed; search will avoid its neighbourhood
     #[arg(long, value_name = "REASON", num_args = 0..=1, default_missing_value = "reported as failed", conflicts_with = "metrics")]
     pub fail: Option<String>,
+    /// Replace a result that was told before
+    #[arg(long)]
+    pub correct: bool,
+    /// These are the values part of the way, at this step; prints `stop` or `continue`
+    #[arg(long, value_name = "N", conflicts_with_all = ["fail", "correct"])]
+    pub step: Option<f64>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -151,6 +186,9 @@ pub struct Work {
     /// Fill this file's placeholders into a copy in each trial's directory
     #[arg(long, value_name = "FILE")]
     pub template: Vec<PathBuf>,
+    /// Copy this directory into each trial's, and run the command there; templates inside it keep their place
+    #[arg(long, value_name = "DIR")]
+    pub case: Option<PathBuf>,
     /// Give each trial this many of the devices in CUDA_VISIBLE_DEVICES
     #[arg(long, value_name = "N")]
     pub gpus_per_trial: Option<usize>,

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, BufWriter, Write};
+use std::iter::once;
 
+use csv::StringRecord;
 use krige_client::{Client, Result};
-use krige_core::{Params, Spec, Trial, TrialState};
+use krige_core::{Metrics, Params, Spec, Trial, TrialId, TrialState};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -17,10 +19,12 @@ pub async fn export(client: &Client, name: &str, format: Format) -> Result<()> {
     match format {
         Format::Jsonl => {
             client
-                .for_each_trial(&spec, &[], |trial| writeln!(output, "{}", json_line(&trial)).map_err(output_error))
+                .for_each_trial(&spec, &[], |trial| {
+                    writeln!(output, "{}", json_line(&trial, &spec)).map_err(output_error)
+                })
                 .await?
         }
-        Format::Csv => write_csv(client, &spec, &mut output).await?,
+        Format::Csv => write_csv(client, &spec).await?,
     }
     output.flush().map_err(output_error)
 }
@@ -29,58 +33,95 @@ fn reason(trial: &Trial<Params>) -> Option<&str> {
     trial.failure().filter(|_| trial.state == TrialState::Failed).map(|(reason, _)| reason)
 }
 
-pub fn json_line(trial: &Trial<Params>) -> String {
+/// Whether a completed trial keeps the constraints, if there are any.
+fn is_feasible(trial: &Trial<Params>, spec: &Spec) -> Option<bool> {
+    let is_judged = trial.state == TrialState::Completed && !spec.constraints.is_empty();
+    is_judged.then(|| spec.is_feasible(&spec.space.place(trial.params.clone()), &trial.metrics))
+}
+
+pub fn json_line(trial: &Trial<Params>, spec: &Spec) -> String {
     #[derive(Serialize)]
     struct Line<'a> {
         #[serde(flatten)]
         trial: &'a Trial<Params>,
         #[serde(skip_serializing_if = "Option::is_none")]
+        feasible: Option<bool>,
+        #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<&'a str>,
     }
-    serde_json::to_string(&Line { trial, reason: reason(trial) }).expect("a trial is JSON")
+    serde_json::to_string(&Line { trial, feasible: is_feasible(trial, spec), reason: reason(trial) })
+        .expect("a trial is JSON")
 }
 
-async fn write_csv(client: &Client, spec: &Spec, output: impl Write) -> Result<()> {
-    // The header needs every metric's name, so the rows wait.
-    let (mut rows, mut others) = (Vec::new(), BTreeSet::new());
-    client
-        .for_each_trial(spec, &[], |trial| {
-            let start =
-                [trial.id.to_string(), trial.state.to_string()].into_iter().chain(trial.params.values().map(cell));
-            others.extend(trial.metrics.keys().cloned());
-            rows.push((
-                start.collect::<csv::StringRecord>(),
-                reason(&trial).map(as_text).unwrap_or_default(),
-                trial.metrics,
-            ));
-            Ok(())
-        })
-        .await?;
-    let mut metrics: Vec<String> = spec.objectives.iter().map(|objective| objective.name.clone()).collect();
-    others.retain(|name| !metrics.contains(name));
-    metrics.extend(others);
-
-    let is_ours = |name: &str| ["id", "state", "reason"].contains(&name);
-    let column =
+/// The titles of the parameters and of `metrics`, kept apart from each other and from the fixed columns.
+fn titles(spec: &Spec, metrics: &[String]) -> Vec<String> {
+    let is_ours =
+        |name: &str| ["id", "state", "reason"].contains(&name) || (name == "feasible" && !spec.constraints.is_empty());
+    let title =
         |name: &str, is_taken: bool, group: &str| if is_taken { format!("{group}.{name}") } else { as_text(name) };
-    let params = spec.space.names().map(|name| column(name, is_ours(name), "params"));
-    let results = metrics
-        .iter()
-        .map(|name| column(name, is_ours(name) || spec.space.names().any(|param| param == name), "metrics"));
-    let mut writer = csv::Writer::from_writer(output);
+    let params = spec.space.names().map(|name| title(name, is_ours(name), "params"));
+    let is_param = |name: &str| spec.space.names().any(|param| param == name);
+    params.chain(metrics.iter().map(|name| title(name, is_ours(name) || is_param(name), "metrics"))).collect()
+}
+
+fn judged(spec: &Spec) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    spec.judged_metrics().filter(|name| seen.insert(*name)).map(String::from).collect()
+}
+
+/// An inactive parameter's is empty.
+fn param_cells<'a>(spec: &'a Spec, params: &'a Params) -> impl Iterator<Item = String> + 'a {
+    spec.space.names().map(|name| params.get(name).map(cell).unwrap_or_default())
+}
+
+fn write_rows(rows: impl Iterator<Item = StringRecord>) -> Result<()> {
+    let mut writer = csv::Writer::from_writer(io::stdout());
     let failed = |error: csv::Error| match error.into_kind() {
         csv::ErrorKind::Io(error) => output_error(error),
         other => output_error(io::Error::other(format!("{other:?}"))),
     };
-    writer
-        .write_record(["id".into(), "state".into()].into_iter().chain(params).chain(results).chain(["reason".into()]))
-        .map_err(failed)?;
-    for (mut row, reason, values) in rows {
-        row.extend(metrics.iter().map(|name| values.get(name).map(|&value| cell(&value.into())).unwrap_or_default()));
-        row.push_field(&reason);
+    for row in rows {
         writer.write_record(&row).map_err(failed)?;
     }
     writer.flush().map_err(output_error)
+}
+
+/// Points to run by hand, with blank columns for their results.
+pub fn write_batch(spec: &Spec, points: &[(TrialId, Params)]) -> Result<()> {
+    let metrics = judged(spec);
+    let row = |(id, params): &(TrialId, Params)| {
+        once(id.to_string()).chain(param_cells(spec, params)).chain(vec![String::new(); metrics.len()]).collect()
+    };
+    write_rows(once(once("id".into()).chain(titles(spec, &metrics)).collect()).chain(points.iter().map(row)))
+}
+
+async fn write_csv(client: &Client, spec: &Spec) -> Result<()> {
+    // The header needs every metric's name, so the rows wait.
+    let (mut rows, mut others, has_constraints) = (Vec::new(), BTreeSet::new(), !spec.constraints.is_empty());
+    let keep = |trial: Trial<Params>| {
+        let start = [trial.id.to_string(), trial.state.to_string()].into_iter().chain(param_cells(spec, &trial.params));
+        let feasible = has_constraints.then(|| is_feasible(&trial, spec).map(|it| it.to_string()).unwrap_or_default());
+        let end: Vec<String> = feasible.into_iter().chain([reason(&trial).map(as_text).unwrap_or_default()]).collect();
+        others.extend(trial.metrics.keys().cloned());
+        rows.push((start.collect::<StringRecord>(), end, trial.metrics));
+        Ok(())
+    };
+    client.for_each_trial(spec, &[], keep).await?;
+    let mut metrics = judged(spec);
+    others.retain(|name| !metrics.contains(name));
+    metrics.extend(others);
+    let end = has_constraints.then_some("feasible").into_iter().chain(["reason"]).map(String::from);
+    let header = ["id".into(), "state".into()].into_iter().chain(titles(spec, &metrics)).chain(end).collect();
+    let whole = |(mut row, end, values): (StringRecord, Vec<String>, Metrics)| {
+        row.extend(
+            metrics
+                .iter()
+                .map(|name| values.get(name).map(|&value| cell(&value.into())).unwrap_or_default())
+                .chain(end),
+        );
+        row
+    };
+    write_rows(once(header).chain(rows.into_iter().map(whole)))
 }
 
 /// Text that would read as another value, or as none, keeps its JSON quotes: `1` and `"1"` stay apart.

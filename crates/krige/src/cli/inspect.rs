@@ -1,11 +1,12 @@
 //! `list`, `status`, `best` and `logs`
 
+use std::iter::once;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use comfy_table::{Table, presets};
+use comfy_table::{Row, Table, presets};
 use krige_client::{Client, Kind, Result, Study, StudyFolder, display_value};
-use krige_core::{Counts, Outcome, Params, StudyState, Summary, Trial, TrialState};
+use krige_core::{Counts, Outcome, Params, Spec, StudyState, Summary, Trial, TrialState};
 use serde_json::json;
 
 use super::args::Look;
@@ -15,7 +16,7 @@ use crate::Session;
 
 const MOST_RUNNING_SHOWN: u32 = 20;
 
-fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+fn table(rows: impl IntoIterator<Item = impl Into<Row>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).add_rows(rows);
     for column in table.column_iter_mut() {
@@ -36,21 +37,39 @@ pub fn params_line(params: &Params) -> String {
     params.iter().map(|(name, value)| format!("{name}={}", short(value))).collect::<Vec<_>>().join(" ")
 }
 
-pub fn best_value(Study { spec, summary }: &Study) -> String {
-    let name = &spec.objectives[0].name;
-    summary
-        .best
-        .first()
-        .and_then(|trial| trial.metrics.get(name))
-        .map_or("-".into(), |&value| format!("{name}={}", rounded(value)))
+/// An objective's value, with the model's estimate beside it if there is one.
+fn value(trial: &Trial<Params>, name: &str, show: fn(f64) -> String) -> String {
+    let estimate = trial.estimate.get(name).map(|it| format!(" (estimated {} ± {:.2e})", rounded(it.mean), it.spread));
+    trial.metrics.get(name).map_or("-".into(), |&value| show(value)) + &estimate.unwrap_or_default()
+}
+
+pub fn best_value(Study { spec, summary, .. }: &Study) -> String {
+    match (summary.best.first(), &spec.objectives[..]) {
+        (None, _) => "-".into(),
+        (Some(trial), [only]) => format!("{}={}", only.name, value(trial, &only.name, rounded)),
+        _ => format!("a front of {} trials", summary.best_count),
+    }
 }
 
 fn done(summary: &Summary) -> String {
     format!("{}{}", summary.counts.done(), summary.budget.map(|budget| format!("/{budget}")).unwrap_or_default())
 }
 
-pub fn print_trial(trial: &Trial<Params>) -> Result<()> {
-    let metrics: Vec<String> = trial.metrics.iter().map(|(name, value)| format!("{name}={}", json!(value))).collect();
+pub fn print_best(best: &[Trial<Params>], spec: &Spec) -> Result<()> {
+    let Some(trial) = best.first() else { return Ok(()) };
+    if spec.objectives.len() > 1 {
+        let names = || spec.objectives.iter().map(|objective| &objective.name);
+        let row = |trial: &Trial<Params>| {
+            once(trial.id.to_string())
+                .chain(names().map(|name| value(trial, name, rounded)))
+                .chain([params_line(&trial.params)])
+                .collect()
+        };
+        let header: Vec<String> = once("TRIAL".into()).chain(names().cloned()).chain(["PARAMS".into()]).collect();
+        return print(table(once(header).chain(best.iter().map(row))));
+    }
+    let metrics: Vec<String> =
+        trial.metrics.keys().map(|name| format!("{name}={}", value(trial, name, |it| json!(it).to_string()))).collect();
     print(format!("best trial {}: {}", trial.id, metrics.join(" ")))?;
     trial.params.iter().try_for_each(|(name, value)| print(format!("  {name} = {value}")))
 }
@@ -65,7 +84,8 @@ pub async fn list(client: &Client, as_json: bool) -> Result<()> {
     }
     let mut rows = vec![["NAME", "STATE", "DONE", "RUNNING", "FAILED", "BEST"].map(String::from)];
     for summary in summaries {
-        let (Counts { running, failed, .. }, best) = (summary.counts, best_value(&client.study(&summary.name).await?));
+        let (Counts { running, failed, .. }, best) =
+            (summary.counts, best_value(&client.rated_study(&summary.name).await?));
         rows.push([
             summary.name.clone(),
             summary.state.to_string(),
@@ -80,7 +100,7 @@ pub async fn list(client: &Client, as_json: bool) -> Result<()> {
 
 pub async fn status(session: &Session, Look { name, json: as_json }: &Look) -> Result<()> {
     let client = &session.client;
-    let mut study = client.study(name).await?;
+    let mut study = client.rated_study(name).await?;
     if study.summary.state == StudyState::Active && session.is_owner().await {
         let nobody = "no coordinator is running, so workers wait; start `krige serve` or `krige run`";
         let reasons = [nobody, &study.summary.reason].into_iter().filter(|reason| !reason.is_empty());
@@ -95,7 +115,12 @@ pub async fn status(session: &Session, Look { name, json: as_json }: &Look) -> R
     }
     let counts = summary.counts.by_name().into_iter().filter(|(_, count)| *count > 0);
     let counts: Vec<String> = counts.map(|(state, count)| format!("{count} {state}")).collect();
-    let best = summary.best.first().map(|trial| format!("{} (trial {})", best_value(&study), trial.id));
+    let best = match &summary.best[..] {
+        [] if summary.counts.completed > 0 => Some("no trial has kept the constraints yet".into()),
+        [] => None,
+        [only] => Some(format!("{} (trial {})", best_value(&study), only.id)),
+        _ => Some(best_value(&study)),
+    };
     let rows = [
         ("study", summary.name.clone()),
         ("state", summary.state.to_string()),
@@ -113,7 +138,7 @@ pub async fn status(session: &Session, Look { name, json: as_json }: &Look) -> R
         ),
         ("search", summary.fallback.clone().unwrap_or_default()),
     ];
-    print(table(rows.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| [label.into(), text])))?;
+    print(table(rows.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| [label.to_owned(), text])))?;
     if running.is_empty() {
         return Ok(());
     }
@@ -129,19 +154,20 @@ pub async fn status(session: &Session, Look { name, json: as_json }: &Look) -> R
         ])
     };
     let header = ["RUNNING", "FOR", "WORKER", "LEASE"].map(String::from);
-    print(format!(
-        "\n{}{}",
-        table(std::iter::once(header).chain(running.iter().filter_map(row))),
-        if more { "\n..." } else { "" }
-    ))
+    print(format!("\n{}{}", table(once(header).chain(running.iter().filter_map(row))), if more { "\n..." } else { "" }))
 }
 
 pub async fn best(client: &Client, Look { name, json: as_json }: &Look) -> Result<()> {
-    let best = client.study(name).await?.summary.best;
-    if best.is_empty() {
-        return Err(Kind::Other.because(format!("no trial of `{name}` has completed yet")));
+    let Study { spec, summary, .. } = client.study(name).await?;
+    let best = client.best(&spec).await?;
+    match summary.counts.completed + summary.counts.added {
+        _ if !best.is_empty() && *as_json => best.iter().try_for_each(|trial| print(json_line(trial, &spec))),
+        _ if !best.is_empty() => print_best(&best, &spec),
+        1.. if !spec.constraints.is_empty() => {
+            Err(Kind::Other.because(format!("no trial of `{name}` has kept the constraints yet")))
+        }
+        _ => Err(Kind::Other.because(format!("no trial of `{name}` has completed yet"))),
     }
-    best.iter().try_for_each(|trial| if *as_json { print(json_line(trial)) } else { print_trial(trial) })
 }
 
 pub async fn logs(client: &Client, dir: &Path, name: &str, id: u32, number: Option<u32>) -> Result<()> {

@@ -1,15 +1,16 @@
 //! `ask`, `tell` and `release`, for a shell script or a lab bench.
 
 use krige_client::{Client, Kind, Result};
-use krige_core::{Metrics, Outcome, Spec};
-use krige_proto::{AskStatus, params_from_wire};
+use krige_core::{Metrics, Outcome, Report, Spec};
+use krige_proto::{AskStatus, Assignment, params_from_wire};
 use serde_json::json;
 
-use super::args::Tell;
+use super::args::{Format, Tell};
 use super::console::print;
-use super::{COULD_NOT, DONE};
+use super::{COULD_NOT, DONE, export, manage};
+use crate::ImportOptions;
 
-pub async fn ask(client: &Client, name: &str, count: u32) -> Result<u8> {
+pub async fn ask(client: &Client, name: &str, count: u32, format: Format) -> Result<u8> {
     let spec = client.study(name).await?.spec;
     let response = client.ask_without_lease(name, count).await?;
     let advice =
@@ -18,22 +19,40 @@ pub async fn ask(client: &Client, name: &str, count: u32) -> Result<u8> {
     if given < count as usize {
         tracing::info!("{given} of {count} points given: {}{advice}", response.reason);
     }
-    for assignment in response.assignments {
-        print(
-            json!({ "id": assignment.trial_id, "params": spec.space.in_order(params_from_wire(assignment.params)?) }),
-        )?;
+    let point =
+        |assignment: Assignment| Ok((assignment.trial_id, spec.space.in_order(params_from_wire(assignment.params)?)));
+    let points = response.assignments.into_iter().map(point).collect::<Result<Vec<_>>>()?;
+    match format {
+        _ if given == 0 => return Ok(COULD_NOT),
+        Format::Jsonl => points.iter().try_for_each(|(id, params)| print(json!({ "id": id, "params": params })))?,
+        Format::Csv => export::write_batch(&spec, &points)?,
     }
-    Ok(if given > 0 { DONE } else { COULD_NOT })
+    Ok(DONE)
 }
 
-pub async fn tell(client: &Client, Tell { name, id, metrics, fail }: Tell) -> Result<()> {
-    let spec = client.study(&name).await?.spec;
-    let outcome = match fail {
-        Some(reason) => Outcome::Failed { reason, log_tail: String::new() },
-        None => Outcome::Completed { metrics: parse_metrics(&metrics, &spec)? },
+pub async fn tell(client: &Client, Tell { name, subject, metrics, fail, correct, step }: Tell) -> Result<()> {
+    let is_bare = metrics.is_empty() && fail.is_none();
+    let id = match subject.to_str().and_then(|id| id.parse().ok()) {
+        None if is_bare && step.is_none() => {
+            return manage::import(client, &name, &subject, ImportOptions { by_id: true, corrects: correct }).await;
+        }
+        None => return Err(Kind::Input.because(format!("`{}` is not a trial's id", subject.display()))),
+        Some(_) if is_bare => return Err(Kind::Input.because("give the result, such as loss=0.31, or --fail")),
+        Some(id) => id,
     };
-    let attempt_id = client.latest_attempt(&spec, id).await?;
-    tracing::info!("trial {id} is {}", client.tell_outcome(&spec, id, attempt_id, outcome).await?);
+    let spec = client.study(&name).await?.spec;
+    let metrics = parse_metrics(&metrics, &spec)?;
+    if let Some(step) = step {
+        let stops = client.report(&name, id, client.latest_attempt(&spec, id).await?, Report { step, metrics }).await?;
+        return print(if stops { "stop" } else { "continue" });
+    }
+    let outcome =
+        fail.map_or(Outcome::Completed { metrics }, |reason| Outcome::Failed { reason, log_tail: String::new() });
+    let state = match correct {
+        true => client.correct(&name, id, outcome).await?,
+        false => client.tell_outcome(&spec, id, client.latest_attempt(&spec, id).await?, outcome).await?,
+    };
+    tracing::info!("trial {id} is {state}");
     Ok(())
 }
 
@@ -46,7 +65,11 @@ pub async fn release(client: &Client, name: &str, ids: &[u32]) -> Result<()> {
 fn parse_metrics(words: &[String], spec: &Spec) -> Result<Metrics> {
     let mut metrics = Metrics::new();
     for word in words {
-        let (name, text) = word.rsplit_once('=').unwrap_or((&spec.objectives[0].name, word));
+        let nameless = || {
+            Kind::Input.because(format!("the study has several objectives; write `{}={word}`", spec.objectives[0].name))
+        };
+        let (name, text) =
+            word.rsplit_once('=').or(spec.lone_objective().map(|name| (name, &**word))).ok_or_else(nameless)?;
         let unreadable =
             |_| Kind::Input.because(format!("`{word}` has no number; write it as {name}=0.31, with a decimal point"));
         if metrics.insert(name.trim().to_owned(), text.trim().parse().map_err(unreadable)?).is_some() {

@@ -5,6 +5,7 @@ mod backup;
 mod console;
 mod export;
 mod inspect;
+mod manage;
 mod manual;
 mod progress;
 mod serve;
@@ -18,7 +19,7 @@ use krige_client::{Kind, Result};
 
 use self::args::{Cli, Command, LogFormat};
 use crate::port::raise_descriptor_limit;
-use crate::{Access, Listen, Session, Target, read_spec};
+use crate::{Access, ImportOptions, Listen, Session, Target, read_spec};
 
 const DONE: u8 = 0;
 const COULD_NOT: u8 = 1;
@@ -62,6 +63,9 @@ async fn open_and_execute(Cli { command, dir, connect, .. }: Cli) -> Result<u8> 
         _ => Access::Open,
     };
     let is_server = matches!(command, Command::Serve { .. });
+    if is_server && connect.is_some() {
+        return Err(Kind::Input.because("`serve` is a coordinator, and connects to none; leave out --connect"));
+    }
     let target = if is_server { Target::Directory(dir.clone()) } else { Target::choose(connect, dir.clone())? };
     let session = Session::new(target, access);
     let result = execute(command, &session, &dir).await;
@@ -82,16 +86,22 @@ async fn execute(command: Command, session: &Session, dir: &Path) -> Result<u8> 
         Command::Serve { .. } => return serve::directory(session, dir).await,
         Command::Backup { name } => backup::backup(client, &name).await?,
         Command::Restore { file } => backup::restore(client, &file).await?,
-        Command::Create { file } => drop(work::create(client, &read_spec(&file)?).await?),
+        Command::Create { file } => drop(manage::create(client, &read_spec(&file)?).await?),
+        Command::Update { file, was } => manage::update(client, &read_spec(&file)?, &was).await?,
+        Command::Pause { name } => manage::pause(client, &name).await?,
+        Command::Delete { name, no_backup } => manage::delete(client, dir, &name, !no_backup).await?,
+        Command::Import { name, file, correct } => {
+            manage::import(client, &name, &file, ImportOptions { by_id: false, corrects: correct }).await?
+        }
         Command::List { json } => inspect::list(client, json).await?,
         Command::Status(look) => inspect::status(session, &look).await?,
         Command::Best(look) => inspect::best(client, &look).await?,
         Command::Logs { name, id, attempt } => inspect::logs(client, dir, &name, id, attempt).await?,
-        Command::Ask { name, count } => return manual::ask(client, &name, count).await,
+        Command::Ask { name, count, format } => return manual::ask(client, &name, count, format).await,
         Command::Tell(tell) => manual::tell(client, tell).await?,
         Command::Release { name, ids } => manual::release(client, &name, &ids).await?,
         Command::Export { name, format } => export::export(client, &name, format).await?,
-        Command::Resume { name } => tracing::info!("`{name}` is {}", client.resume(&name).await?.summary.state),
+        Command::Resume { name } => tracing::info!("`{name}` is {}", client.resume(&name, false).await?.summary.state),
     }
     Ok(DONE)
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use krige_client::{Client, Study};
-use krige_core::{Counts, TrialId};
+use krige_core::{Counts, StudyState, TrialId};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::console::BARS;
@@ -49,7 +49,9 @@ pub async fn show<T>(client: &Client, study: Study, work: impl Future<Output = T
 impl Display {
     fn update(&mut self, study: &Study, is_last: bool) {
         let (counts, best) = (study.summary.counts, study.summary.best.first());
-        if let Some(trial) = best.filter(|trial| Some(trial.id) != self.shown.1 && !is_last) {
+        if let Some(trial) =
+            best.filter(|trial| Some(trial.id) != self.shown.1 && !is_last && study.spec.objectives.len() == 1)
+        {
             tracing::info!("trial {} leads with {}: {:.200}", trial.id, best_value(study), params_line(&trial.params));
         }
         let of_budget = study.summary.budget.map(|budget| format!("/{budget}")).unwrap_or_default();
@@ -59,7 +61,7 @@ impl Display {
             line += &format!(", best {}", best_value(study));
         }
         let left = study.summary.budget.map_or(0, |budget| budget.saturating_sub(counts.done()));
-        if left > 0 && counts.done() > self.done_at_start && !is_last {
+        if left > 0 && study.summary.state == StudyState::Active && counts.done() > self.done_at_start && !is_last {
             let share = f64::from(left) / f64::from(counts.done() - self.done_at_start);
             line += &format!(", {:#} left", HumanDuration(self.began.elapsed().mul_f64(share)));
         }

@@ -85,6 +85,12 @@ pub async fn database(url: &str, listen: &Listen, dir: &Path) -> Result<u8> {
         .try_lock(true)?
         .filter(|_| home.holder().is_ok_and(|holder| holder.is_none()))
         .ok_or_else(|| occupied(&home))?;
+    if home.has_store() {
+        tracing::warn!(
+            "the studies in {}'s own SQLite store are not served; `backup` and `restore` move them",
+            dir.display()
+        );
+    }
     let (coordinator, leaving) = (Coordinator::new(), CancellationToken::new());
     let port = Port::open(&coordinator, listen, &home, Secrets::Database(&database)).await?;
     let (own, interrupt) = (port.connection.clone(), Interrupt::on_signals()?);

@@ -6,24 +6,14 @@ use krige_client::{Client, CommandOptions, End, Interrupt, Kind, Limits, Result,
 use krige_core::Spec;
 
 use super::args::Work;
-use super::{DONE, INTERRUPTED, inspect, progress, serve};
+use super::{DONE, INTERRUPTED, inspect, manage, progress, serve};
 use crate::{Listen, Session};
-
-pub async fn create(client: &Client, spec: &Spec) -> Result<Study> {
-    let (study, is_new) = client.create(spec).await?;
-    let budget = spec.budget.map_or("no budget".into(), |budget| format!("a budget of {budget} trials"));
-    match is_new {
-        true => tracing::info!("created study `{}` with {budget}", spec.name),
-        false => tracing::info!("study `{}` has {} trials done, and {budget}", spec.name, study.summary.counts.done()),
-    }
-    Ok(study)
-}
 
 pub async fn run(session: &Session, dir: &Path, spec: &Spec, options: Work, listen: &Listen) -> Result<u8> {
     let worker = worker(&session.client, dir, &options)?;
     // The command is checked first, so that a mistake in it creates nothing.
     let runner = runner(options, spec)?;
-    let study = create(&session.client, spec).await?;
+    let study = manage::create(&session.client, spec).await?;
     if listen.address.is_some() {
         match session.own().await? {
             Some(connection) => serve::announce(&connection, dir),
@@ -31,8 +21,11 @@ pub async fn run(session: &Session, dir: &Path, spec: &Spec, options: Work, list
         }
     }
     let end = watch(worker, study, runner).await?;
-    if let (End::Finished | End::Limit, Ok(study)) = (&end, session.client.study(&spec.name).await) {
-        study.summary.best.iter().try_for_each(inspect::print_trial)?;
+    if let (End::Finished | End::Limit, Ok(best)) = (&end, session.client.best(spec).await) {
+        if best.is_empty() && !spec.constraints.is_empty() {
+            tracing::warn!("no trial has kept the constraints");
+        }
+        inspect::print_best(&best, spec)?;
     }
     exit_code(end)
 }
@@ -60,9 +53,9 @@ fn worker(client: &Client, dir: &Path, options: &Work) -> Result<Worker> {
 }
 
 fn runner(options: Work, spec: &Spec) -> Result<Runner> {
-    let Work { command, metric, template, gpus_per_trial, grace, jobs, .. } = options;
+    let Work { command, metric, template, case, gpus_per_trial, grace, jobs, .. } = options;
     Runner::new(
-        CommandOptions { command, metrics: metric, templates: template, gpus_per_trial, grace },
+        CommandOptions { command, metrics: metric, templates: template, case, gpus_per_trial, grace },
         spec,
         jobs.into(),
     )

@@ -33,6 +33,10 @@ impl Store for Fenced {
         self.checked(|store| store.trials(study))
     }
 
+    fn delete(&mut self, uid: &str) -> Result<(), StoreError> {
+        self.checked(|store| store.delete(uid))
+    }
+
     fn commit(&mut self, changes: &[Changes]) -> Result<(), StoreError> {
         self.checked(|store| store.commit(changes))
     }

@@ -95,7 +95,8 @@ impl Home {
         let nobody = || Kind::Unavailable.because(format!("no coordinator serves {}", self.0.display()));
         let record = self.record().ok_or_else(nobody)?;
         if record.host != host_name() && record.is_loopback() {
-            let problem = "it serves only its own machine; start it with --listen 0.0.0.0:PORT";
+            let problem =
+                "its address is a loopback one; start it with --listen 0.0.0.0:PORT, and --advertise no other";
             let owner = format!("a coordinator on {} owns {}", record.host, self.0.display());
             return Err(Kind::Unavailable.because(format!("{owner}, but {problem}")));
         }

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
+use krige_core::did_you_mean;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection, query, query_scalar, raw_sql};
 use tokio::time::timeout;
+use url::Url;
 
 use crate::{Fallible, StoreError, migrations_after};
 
@@ -15,6 +17,20 @@ const SETTINGS: &str = "
     SET search_path = krige; SET idle_in_transaction_session_timeout = '10s';
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+const OPTIONS: [&str; 12] = [
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "options",
+    "application_name",
+];
 const CONNECTING: Duration = Duration::from_secs(5);
 const PREPARING: Duration = Duration::from_secs(600);
 
@@ -33,11 +49,26 @@ impl fmt::Display for Database {
 impl Database {
     /// What `url` leaves out comes from `PGPASSWORD` and its kin, and from `~/.pgpass`.
     pub fn new(url: &str) -> Result<Self, StoreError> {
-        let malformed = |cause: String| StoreError(format!("a store is written postgres://USER@HOST/DATABASE{cause}"));
+        let malformed = |cause: &str| StoreError(format!("a store is written postgres://USER@HOST/DATABASE; {cause}"));
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(malformed("; for SQLite, give only --dir".into()));
+            return Err(malformed("for SQLite, give only --dir"));
         }
-        let options: PgConnectOptions = url.parse().map_err(|error| malformed(format!(" ({error})")))?;
+        // Otherwise a part of the password would be taken for the host, and be looked up and logged.
+        let is_whole = |url: &Url| {
+            url.fragment().is_none()
+                && !url.path().contains('@')
+                && !url.query_pairs().any(|(key, _)| key.contains('@'))
+        };
+        let url = Url::parse(url).ok().filter(is_whole);
+        let url = url.ok_or_else(|| malformed("check the port, and percent-encode any of @ / ? # in the password"))?;
+        // sqlx would log one that it does not know with its value, and go on without it.
+        if let Some((key, _)) = url.query_pairs().find(|(key, _)| !OPTIONS.contains(&&**key)) {
+            return Err(StoreError(format!(
+                "the store has an unknown option `{key}`; {}",
+                did_you_mean(&key, OPTIONS)
+            )));
+        }
+        let options = PgConnectOptions::from_url(&url).map_err(|error| malformed(&error.to_string()))?;
         Ok(Self(options.application_name("krige").disable_statement_logging()))
     }
 
@@ -109,7 +140,18 @@ impl Line {
             Fallible::Ok(answer)
         };
         let result = timeout(limit, attempt).await.unwrap_or_else(|elapsed| Err(silent(elapsed).into()));
-        result.map_err(|error| StoreError(format!("{}: {error}", self.database)))
+        result.map_err(|error| {
+            let said = error.downcast_ref().and_then(sqlx::Error::as_database_error);
+            let advice = match said.and_then(|said| said.code()).as_deref() {
+                Some("42501") => "; the role must own the schema `krige`, or have CREATE on the database",
+                _ => "",
+            };
+            StoreError(format!(
+                "{}: {}{advice}",
+                self.database,
+                said.map_or_else(|| error.to_string(), |said| said.message().into())
+            ))
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use sqlx::{PgConnection, query, query_as, raw_sql};
 use tokio::runtime::{Builder, Runtime};
 
 use super::database::{Database, Line};
-use crate::rows::{self, READ_STUDIES, READ_TRIALS, WRITE_STUDY, write_trials};
+use crate::rows::{self, DELETE_STUDY, READ_STUDIES, READ_TRIALS, WRITE_STUDY, write_trials};
 use crate::{Fallible, Store, StoreError};
 
 /// How long a batch of rows may take before its connection counts as dead.
@@ -34,6 +34,20 @@ impl Postgres {
     ) -> Result<T, StoreError> {
         let (limit, epoch) = (PATIENCE * batches as u32, self.epoch);
         self.runtime.block_on(self.line.within(limit, async |connection| work(connection, epoch).await))
+    }
+
+    /// After an error the connection is dropped, which rolls the transaction back.
+    fn transact(
+        &mut self,
+        batches: usize,
+        work: impl AsyncFnOnce(&mut PgConnection) -> Fallible<()>,
+    ) -> Result<(), StoreError> {
+        self.attempt(batches, async |connection, epoch| {
+            raw_sql("BEGIN").execute(&mut *connection).await?;
+            fence(connection, epoch).await?;
+            work(connection).await?;
+            Ok(raw_sql("COMMIT").execute(connection).await.map(drop)?)
+        })
     }
 }
 
@@ -71,12 +85,13 @@ impl Store for Postgres {
         }
     }
 
+    fn delete(&mut self, uid: &str) -> Result<(), StoreError> {
+        self.transact(10, async |connection| Ok(query(DELETE_STUDY).bind(uid).execute(connection).await.map(drop)?))
+    }
+
     fn commit(&mut self, changes: &[Changes]) -> Result<(), StoreError> {
         let trials: usize = changes.iter().map(|change| change.trials.len()).sum();
-        // After an error the connection is dropped, which rolls the transaction back.
-        self.attempt(1 + trials / ROWS_PER_BATCH, async |connection, epoch| {
-            raw_sql("BEGIN").execute(&mut *connection).await?;
-            fence(connection, epoch).await?;
+        self.transact(1 + trials / ROWS_PER_BATCH, async |connection| {
             for Changes { record, record_changed, trials } in changes {
                 if *record_changed {
                     let row = rows::study_row(record)?;
@@ -87,7 +102,7 @@ impl Store for Postgres {
                     write_batch(connection, record, batch).await?;
                 }
             }
-            Ok(raw_sql("COMMIT").execute(connection).await.map(drop)?)
+            Ok(())
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The state machine as the coordinator's task drives it: apply, commit, and only then reply.
 
-use krige_core::{Changes, Millis, Origin, Outcome, StudyRecord, StudyState, Trial, TrialId};
+use krige_core::{Changes, Origin, Outcome, StudyRecord, StudyState, Trial, TrialId};
 use krige_study::{Ask, Refusal, Study};
 
 /// A trial's id, an attempt's id, and the point.
@@ -62,11 +62,11 @@ impl Coordinator {
         self.study.enqueue((first..size.min(first + wanted)).map(point).collect(), wanted);
     }
 
-    pub fn apply(&mut self, request: Request, now: Millis) -> Reply {
+    pub fn apply(&mut self, request: Request) -> Reply {
         let study = &mut self.study;
         match request {
             Request::Ask(ask) => {
-                let handouts = study.hand_out(&ask, now);
+                let handouts = study.hand_out(&ask);
                 let held: Vec<Held> = handouts
                     .iter()
                     .map(|out| (study.trial(out.trial), out.attempt))
@@ -81,7 +81,7 @@ impl Coordinator {
                 Reply::Nothing { request_id: ask.request_id, state: study.state() }
             }
             Request::Tell(held, outcome) => {
-                let told = study.tell(held.0, &held.1, outcome.clone(), Vec::new(), now);
+                let told = study.tell(held.0, &held.1, outcome.clone(), Vec::new());
                 assert!(matches!(told, Ok(_) | Err(Refusal::Conflict(_))), "an attempt that was handed out is unknown");
                 Reply::Told { held, outcome, is_taken: told.is_ok() }
             }

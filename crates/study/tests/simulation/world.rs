@@ -200,7 +200,7 @@ impl World {
 
     /// One group commit. A coordinator whose commit fails forgets all that it had.
     fn step(&mut self, mut coordinator: Coordinator, group: Vec<(usize, Request)>, ticks: bool) -> Option<Coordinator> {
-        let now = self.second * 1000;
+        coordinator.study.set_time(self.second * 1000);
         if self.rng.random() {
             coordinator.finish_search(self.size);
         }
@@ -214,7 +214,7 @@ impl World {
                 let is_latest = |held: &&Held| coordinator.study.trial(held.0).attempts.last().unwrap().id == held.1;
                 self.silence.extend(all.iter().filter(is_latest).map(|held| (held.0, 0)));
             }
-            let reply = coordinator.apply(request, now);
+            let reply = coordinator.apply(request);
             for (trial, (state, attempts)) in coordinator.study.trials().iter().zip(before) {
                 if trial.attempts.len() > attempts {
                     self.silence.insert(trial.id, 0);
@@ -259,7 +259,7 @@ impl World {
                 .collect::<Vec<_>>()
         };
         running(study).into_iter().for_each(|id| *self.silence.entry(id).or_default() += 1000);
-        for id in study.advance(Duration::from_secs(1), now) {
+        for id in study.advance(Duration::from_secs(1)) {
             assert!(is_overdue(study.trial(id), self.silence[&id], now), "an early lapse");
             self.note(if study.trial(id).state == TrialState::Lost { "lost" } else { "lapse" });
         }

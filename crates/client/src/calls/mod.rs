@@ -1,0 +1,8 @@
+//! The coordinator's calls, in the nouns of `krige-core`.
+
+mod backup;
+mod results;
+mod studies;
+mod trials;
+
+pub use studies::Study;

@@ -1,0 +1,94 @@
+//! Taking trials and reporting on them.
+
+use krige_core::{Attempt, Outcome, Params, Report, Spec, Trial, TrialId, TrialState};
+use krige_proto as wire;
+
+use crate::{Client, Kind, Result, request_id, worker_name};
+
+impl Client {
+    pub async fn ask(&self, request: &wire::AskRequest) -> Result<wire::AskResponse> {
+        self.call(request, |mut stub, request| async move { stub.ask(request).await }).await
+    }
+
+    /// Up to `count` trials that owe no heartbeats. There are fewer only if the study has no more to give, and the
+    /// response then says why.
+    pub async fn ask_without_lease(&self, study: &str, count: u32) -> Result<wire::AskResponse> {
+        let mut assignments = Vec::new();
+        loop {
+            let (study, count) = (study.to_owned(), count - assignments.len() as u32);
+            let request = wire::AskRequest {
+                study,
+                count,
+                request_id: request_id(),
+                worker: worker_name(),
+                lease: false,
+                no_wait: true,
+            };
+            let mut response = self.ask(&request).await?;
+            let is_whole = response.assignments.len() >= count as usize;
+            assignments.append(&mut response.assignments);
+            if is_whole || !matches!(response.status(), wire::AskStatus::Assigned | wire::AskStatus::Wait) {
+                return Ok(wire::AskResponse { assignments, ..response });
+            }
+        }
+    }
+
+    pub async fn tell(&self, request: &wire::TellRequest) -> Result<wire::TellResponse> {
+        self.call(request, |mut stub, request| async move { stub.tell(request).await }).await
+    }
+
+    pub async fn heartbeat(&self, request: &wire::HeartbeatRequest) -> Result<wire::HeartbeatResponse> {
+        self.call(request, |mut stub, request| async move { stub.heartbeat(request).await }).await
+    }
+
+    /// Queues failed trials again, each named with the attempt that failed.
+    pub async fn retry(&self, study: &str, attempts: Vec<wire::AttemptRef>) -> Result<()> {
+        let request = wire::RetryTrialsRequest { study: study.into(), attempts };
+        self.call(&request, |mut stub, request| async move { stub.retry_trials(request).await }).await.map(drop)
+    }
+
+    /// Gives back the running trials among `ids`; with no `ids`, all that owe no heartbeat. Returns their ids.
+    pub async fn release(&self, spec: &Spec, ids: &[TrialId]) -> Result<Vec<TrialId>> {
+        let mut held = Vec::new();
+        let note = |mut trial: Trial<Params>| {
+            let is_meant = |attempt: &Attempt| if ids.is_empty() { !attempt.leased } else { ids.contains(&trial.id) };
+            held.extend(trial.attempts.pop().filter(is_meant).map(|attempt| (trial.id, attempt.id)));
+            Ok(())
+        };
+        self.for_each_trial(spec, &[TrialState::Running], note).await?;
+        if let Some(id) = ids.iter().find(|id| held.iter().all(|(running, _)| running != *id)) {
+            return Err(Kind::Input.because(format!("trial {id} is not running")));
+        }
+        for (id, attempt_id) in &held {
+            self.tell_outcome(spec, *id, attempt_id.clone(), Outcome::Released).await?;
+        }
+        Ok(held.into_iter().map(|(id, _)| id).collect())
+    }
+
+    /// Returns the trial's new state.
+    pub async fn tell_outcome(
+        &self,
+        spec: &Spec,
+        trial_id: TrialId,
+        attempt_id: String,
+        outcome: Outcome,
+    ) -> Result<TrialState> {
+        let (study, outcome) = (spec.name.clone(), Some(outcome.into()));
+        let request = wire::TellRequest { study, trial_id, attempt_id, outcome, progress: Vec::new() };
+        Ok(self.tell(&request).await?.trial_state().try_into()?)
+    }
+
+    /// Reports one step of a running trial, and returns whether the trial should stop.
+    pub async fn report(&self, study: &str, trial_id: TrialId, attempt_id: String, report: Report) -> Result<bool> {
+        let beats = vec![wire::Beat { trial_id, attempt_id, progress: vec![report.into()] }];
+        Ok(!self.heartbeat(&wire::HeartbeatRequest { study: study.into(), beats }).await?.stop_attempt_ids.is_empty())
+    }
+
+    /// Returns the trial's new state.
+    pub async fn correct(&self, study: &str, trial_id: TrialId, outcome: Outcome) -> Result<TrialState> {
+        let request = wire::CorrectTrialRequest { study: study.into(), trial_id, outcome: Some(outcome.into()) };
+        let response =
+            self.call(&request, |mut stub, request| async move { stub.correct_trial(request).await }).await?;
+        Ok(response.trial_state().try_into()?)
+    }
+}

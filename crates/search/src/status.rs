@@ -1,0 +1,66 @@
+//! What a trial means to search.
+
+use krige_core::{Metrics, Spec, Trial, TrialState};
+
+use crate::curves::Curve;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Status {
+    /// Queued or running.
+    Pending,
+    Completed(Score),
+    /// Ended early. The score is that at the end of its curve.
+    Stopped(Score),
+    Failed,
+    /// Lost with its worker, which says nothing about the point.
+    Abandoned,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Score {
+    /// One for each objective, finite; less is better.
+    pub losses: Vec<f64>,
+    /// One for each constraint on metrics: above zero if it is broken, and NaN if that is not known.
+    pub gaps: Vec<f64>,
+    pub curve: Curve,
+}
+
+impl Status {
+    /// For a study of one objective and no constraint on metrics.
+    pub fn scored(loss: f64) -> Self {
+        Self::Completed(Score { losses: vec![loss], ..Score::default() })
+    }
+
+    pub fn of(trial: &Trial, spec: &Spec) -> Self {
+        let score = || {
+            let reports = trial.progress.iter().filter(|_| spec.stopping.is_some());
+            let curve = reports.filter_map(|report| Some((report.step, spec.losses(&report.metrics)?))).collect();
+            Some(Score { losses: spec.losses(&trial.metrics)?, gaps: gaps(trial, &trial.metrics, spec), curve })
+        };
+        match trial.state {
+            TrialState::Queued | TrialState::Running => Self::Pending,
+            TrialState::Completed => score().map_or(Self::Abandoned, Self::Completed),
+            // It diverged.
+            TrialState::Stopped if trial.progress.last().is_some_and(|last| last.metrics.is_empty()) => Self::Failed,
+            // Without its step, a value from part of the way cannot be compared with final ones.
+            TrialState::Stopped => {
+                score().filter(|score| !score.curve.is_empty()).map_or(Self::Abandoned, Self::Stopped)
+            }
+            TrialState::Failed => Self::Failed,
+            TrialState::Lost => Self::Abandoned,
+        }
+    }
+}
+
+pub fn gaps(trial: &Trial, metrics: &Metrics, spec: &Spec) -> Vec<f64> {
+    let gap = |constraint: &krige_core::Constraint| match constraint.judge(
+        &spec.space,
+        trial.params.coordinates(),
+        metrics,
+    ) {
+        _ if constraint.metrics.iter().any(|name| !metrics.contains_key(name)) => f64::NAN,
+        verdict if verdict.holds => verdict.gap.min(0.0),
+        verdict => verdict.gap.max(f64::MIN_POSITIVE),
+    };
+    spec.metric_constraints().map(gap).collect()
+}

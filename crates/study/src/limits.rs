@@ -1,0 +1,30 @@
+//! Ends a study at its target or its time limit. Trials that are running then still finish.
+
+use std::time::Duration;
+
+use humantime::format_duration;
+
+use crate::Study;
+
+impl Study {
+    fn has_reached_target(&self) -> bool {
+        let target = self.spec().target.map(|target| self.spec().objectives[0].signed(target));
+        target.zip(self.front.members().first()).is_some_and(|(target, (_, best))| best[0] <= target)
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        let spent = self.first_started_at.map(|start| Duration::from_millis(self.now.saturating_sub(start)));
+        spent.zip(self.spec().time_limit).is_some_and(|(spent, limit)| spent >= limit)
+    }
+
+    pub(crate) fn has_met_a_limit(&self) -> bool {
+        self.has_reached_target() || self.is_out_of_time()
+    }
+
+    pub(crate) fn limit_met(&self) -> Option<String> {
+        let target = self.spec().target.filter(|_| self.has_reached_target());
+        let time = self.spec().time_limit.filter(|_| self.is_out_of_time()).map(format_duration);
+        let target = target.map(|target| format!("the target of {target} has been reached"));
+        target.or(time.map(|limit| format!("the time limit of {limit} has passed")))
+    }
+}

@@ -1,0 +1,103 @@
+//! Changes what a study asks for, and keeps its history.
+
+use std::sync::Arc;
+
+use krige_core::{Param, Params, Spec, Trial, TrialState, did_you_mean};
+use rand::RngExt;
+
+use crate::tell::add_duration;
+use crate::{Refusal, Study};
+
+impl Study {
+    /// Applies the limits of `spec`, which must agree with the study in all else.
+    pub fn reconcile(&mut self, spec: &Spec) -> Result<(), Refusal> {
+        let wanted = self.spec().with_limits_of(spec);
+        let differences = wanted.differences(spec);
+        if !differences.is_empty() {
+            return Err(Refusal::Conflict(format!(
+                "study `{}` exists with other settings. `krige update` applies these and keeps its trials; another `name` starts anew:\n  {}",
+                spec.name,
+                differences.join("\n  ")
+            )));
+        }
+        if wanted != **self.spec() {
+            // A larger budget makes a finer grid.
+            self.record.exhausted &= wanted.budget == self.spec().budget;
+            self.record.spec = Arc::new(wanted);
+            self.record_changed = true;
+        }
+        Ok(())
+    }
+
+    /// Applies all of `spec`, or nothing. Trials that lack a value for a parameter get the one in `was`.
+    pub fn update(&mut self, spec: Arc<Spec>, was: &Params) -> Result<(), Refusal> {
+        if let Some(name) = was.keys().find(|name| spec.space.names().all(|known| known != *name)) {
+            return Err(Refusal::Invalid(format!(
+                "there is no parameter `{name}`; {}",
+                did_you_mean(name, spec.space.names())
+            )));
+        }
+        if spec == *self.spec() {
+            return Ok(());
+        }
+        let trials =
+            self.trials.iter().map(|trial| self.carry_over(trial, &spec, was)).collect::<Result<Vec<_>, _>>()?;
+        let mut changed = std::mem::take(&mut self.changed_trials);
+        changed.extend(trials.iter().filter(|(_, has_changed)| *has_changed).map(|(trial, _)| trial.id));
+        let mut record = self.record.clone();
+        (record.seed, record.exhausted, record.spec) = (spec.seed.unwrap_or(record.seed), false, spec);
+        let restored =
+            Self::restore(record, trials.into_iter().map(|(trial, _)| trial).collect(), self.attempt_ids.random());
+        *self = Self {
+            changed_trials: changed,
+            record_changed: true,
+            now: self.now,
+            revision: self.revision + 1,
+            ..restored
+        };
+        for id in self.queue.iter().chain(&self.suspects).copied().collect::<Vec<_>>() {
+            self.set_state(id, TrialState::Queued);
+        }
+        Ok(())
+    }
+
+    /// The trial under the new spec, and whether what is stored of it changes.
+    fn carry_over(&self, old: &Trial, spec: &Spec, was: &Params) -> Result<(Trial, bool), Refusal> {
+        let mut params = self.spec().space.named(&old.params);
+        let count = params.len();
+        spec.space.build(|_, Param { name, domain, .. }| {
+            let advice = format!("say which they had, as in `--was {name}={}`", domain.value(domain.decode(0.0)));
+            let missing = || Refusal::Invalid(format!("earlier trials have no value for `{name}`; {advice}"));
+            let value = params.get(name).or(was.get(name)).ok_or_else(missing)?.clone();
+            Ok(domain.place(params.entry(name).or_insert(value)))
+        })?;
+        let is_extended = params.len() > count;
+        let mut trial = old.with_params(spec.space.place(params));
+        if let Some(attempt) = trial.attempts.last().filter(|_| trial.state == TrialState::Completed) {
+            add_duration(spec, &mut trial.metrics, attempt.started_at, attempt.ended_at.unwrap_or(self.now));
+        }
+        trial
+            .attempts
+            .iter_mut()
+            .filter(|attempt| attempt.outcome.is_none())
+            .for_each(|attempt| attempt.predates_update = true);
+        for name in spec.objectives.iter().map(|objective| &objective.name) {
+            let is_new = self.spec().judged_metrics().all(|known| known != name) && name != Spec::DURATION;
+            let problem = match trial.state {
+                TrialState::Completed if !trial.metrics.contains_key(name) => {
+                    "did not report it; give the study another `name`"
+                }
+                TrialState::Running if is_new => {
+                    "is running, and may not report it; pause the study and let its trials end"
+                }
+                _ => continue,
+            };
+            return Err(Refusal::Invalid(format!(
+                "`{name}` cannot become an objective, since trial {} {problem}",
+                trial.id
+            )));
+        }
+        let has_changed = is_extended || trial.metrics != old.metrics || trial.attempts != old.attempts;
+        Ok((trial, has_changed))
+    }
+}
