@@ -21,9 +21,11 @@ class Krige:
         self.study = krige.Study(spec, store="memory")
 
     def ask(self, count: int) -> Asked:
-        trials = self.study.ask(count)
-        if len(trials) < count:
+        try:
+            trials = self.study.ask(count)
+        except RuntimeError:  # a run of failures has paused it; they are run again, and count again
             self.study.resume()
+            trials = self.study.ask(count)
         return [(trial, trial.params) for trial in trials]
 
     def should_stop(self, trial: Any, step: int, value: float) -> bool:

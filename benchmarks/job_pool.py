@@ -6,7 +6,6 @@ from pathlib import Path
 
 import job_problems as make
 from jobs import Problems, main
-from problems import bbob
 
 
 def each(maker: Callable[..., make.Job], *cases: tuple, **options: object) -> Problems:
@@ -17,7 +16,7 @@ def each(maker: Callable[..., make.Job], *cases: tuple, **options: object) -> Pr
 
 
 def flaky(function: int, dim: int, seed: int) -> make.Job:
-    return make.flaky(make.plain(bbob(function, dim, seed)), 0.1, seed)
+    return make.flaky(make.noisy(function, dim, 0, seed), 0.1, seed)
 
 
 POOL: dict[str, Problems] = {

@@ -156,3 +156,20 @@ fn users_own_certificates_serve_workers_and_scrapers() {
     lab.run(&format!("{serve} --tls-cert signed.pem --tls-key signed.key --tls-ca self.pem"), 2)
         .says("workers would refuse it");
 }
+
+#[test]
+fn a_store_url_that_may_be_misread_is_refused_without_showing_its_password() {
+    let lab = Lab::new("", ONE_FLOAT);
+    for (url, cause) in [
+        ("postgres://k@127.0.0.1:1/t?pasword=secret", "did you mean `password`"),
+        ("postgres://k:secret@127.0.0.1:1/t?ssl_mode=verify-full", "did you mean `sslmode`"),
+        ("postgres://k:a@localhost/secret#x@127.0.0.1:1/t", "percent-encode"),
+        ("mysql://k:secret@127.0.0.1:1/t", "postgres://USER@HOST"),
+    ] {
+        let exit = lab.run(&format!("serve --store '{url}'"), 2);
+        assert!(exit.stderr.contains(cause) && !exit.stderr.contains("secret"), "{}", exit.stderr);
+    }
+    let waiting = lab.start("KRIGE_STORE=postgres://k@127.0.0.1:1/t create s.toml");
+    waiting.says("no coordinator serves");
+    assert!(!lab.path(".krige/store.sqlite").exists());
+}

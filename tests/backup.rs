@@ -1,6 +1,6 @@
 //! Whole studies moving between stores, and stores that earlier versions wrote.
 
-use crate::lab::{Lab, ONE_FLOAT};
+use crate::lab::{GATED, Lab, ONE_FLOAT};
 use crate::postgres::{Server, succeed};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/format-1");
@@ -84,4 +84,22 @@ fn a_damaged_backup_restores_nothing_and_a_good_one_overwrites_nothing() {
     lab.run("create s.toml", 0);
     lab.run(&format!("restore {FIXTURES}/backup.jsonl"), 2).says("has a study `s` already");
     assert!(lab.trials().is_empty());
+}
+
+#[test]
+fn a_worker_waits_for_its_study_to_be_moved_and_delivers_there() {
+    let lab = Lab::new("budget = 1", ONE_FLOAT);
+    let old = lab.serve("serve --dir old");
+    lab.run("create s.toml --dir old", 0);
+    lab.shell("cp old/connection.json c.json");
+    let worker = lab.start(&format!("work s --connect c.json -- {GATED}"));
+    lab.wait_for_lines("ran", 1);
+    drop(old);
+    let _new = lab.serve("serve");
+    lab.shell("cp .krige/connection.json c.json; touch go");
+    worker.says("there is no study");
+    lab.write("s.jsonl", &lab.run("backup s --dir old", 0).stdout);
+    lab.run("restore s.jsonl", 0);
+    worker.exits(0);
+    assert_eq!((lab.read("ran").as_str(), lab.states()), ("1\n", vec!["completed".to_owned()]));
 }

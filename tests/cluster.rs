@@ -221,6 +221,17 @@ fn a_node_that_breaks_after_a_success_backs_off_and_costs_almost_no_budget() {
 }
 
 #[test]
+fn a_study_that_breaks_down_everywhere_pauses_and_the_next_run_has_its_budget() {
+    let lab = Lab::new("budget = 60", ONE_FLOAT);
+    let run = "run s.toml -j 2 -- sh -c '[ {trial_id} -le 20 ] || [ -e mended ] && echo {x}'";
+    lab.run(run, 1).says("trials all failed");
+    assert!(lab.trials().len() < 40);
+    lab.write("mended", "");
+    lab.run(run, 0);
+    assert_eq!(lab.states(), ["completed"; 60]);
+}
+
+#[test]
 fn a_run_of_bad_points_does_not_stall_a_lone_worker() {
     let lab = Lab::new("search = { strategy = 'grid' }", "x = { type = 'int', low = 1, high = 40 }");
     lab.run("run s.toml -- sh -c 'echo >> ran; [ {x} -le 10 ] && echo {x}'", 0);

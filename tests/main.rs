@@ -4,12 +4,15 @@
 
 mod access;
 mod backup;
+mod changes;
 mod chaos;
 mod cluster;
 mod commands;
 #[path = "support/crew.rs"]
 mod crew;
 mod failover;
+mod import;
+mod jobs;
 #[path = "support/lab.rs"]
 mod lab;
 mod operations;

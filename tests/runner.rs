@@ -100,7 +100,7 @@ fn a_trial_ends_with_its_process_and_takes_every_descendant_along() {
 
 #[test]
 fn no_descendant_outlives_a_killed_or_stopped_worker() {
-    for signal in [Signal::KILL, Signal::TERM] {
+    for signal in [Signal::KILL, Signal::TERM, Signal::USR1] {
         let lab = Lab::new("budget = 1", ONE_FLOAT);
         lab.write("trial.sh", &format!("{BROOD}echo $$ >> pids; wait"));
         let worker = lab.start("run s.toml --grace 100ms -- sh trial.sh");

@@ -56,16 +56,14 @@ impl Live {
     /// Renews an attempt's lease and judges its progress. Returns whether it should go on.
     pub fn heartbeat(&mut self, id: TrialId, attempt_id: &str, progress: Vec<Report>) -> bool {
         let Self { study, .. } = self;
-        let reached = |trial: &Trial| trial.progress.last().map_or(f64::NEG_INFINITY, |last| last.step);
-        let before = study.trials().get((id as usize).wrapping_sub(1)).map(reached).filter(|_| !progress.is_empty());
+        let has_news = !progress.is_empty();
         if !study.heartbeat(id, attempt_id, progress) {
             return false;
         }
         let trial = study.trial(id);
         let holds_trial =
             trial.state == TrialState::Running && trial.attempts.last().is_some_and(|last| last.id == attempt_id);
-        let stops =
-            holds_trial && before.is_some_and(|before| is_hopeless(study.spec(), study.trials(), trial, before));
+        let stops = holds_trial && has_news && is_hopeless(study.spec(), study.trials(), trial, study.counts().stopped);
         if stops {
             study.stop(id);
         }

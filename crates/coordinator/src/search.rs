@@ -15,6 +15,8 @@ use crate::metrics::StudyMetrics;
 
 /// Batches up to this size have threads of their own, so that they never queue behind a busy study's.
 const SMALL_BATCH: usize = 8;
+/// Search heeds only the latest running trials.
+const MOST_GLIMPSES: usize = 256;
 
 type News = Vec<(TrialId, Point, Status)>;
 
@@ -86,6 +88,15 @@ impl Search {
         if searcher.is_none() {
             unseen = news(&spec, study.trials()).collect();
         }
+        let reached = |trial: &Trial| {
+            trial.progress.last().and_then(|last| Some((trial.id, last.step, spec.losses(&last.metrics)?)))
+        };
+        let glimpses: Vec<_> = study
+            .running()
+            .rev()
+            .take(if spec.stopping.is_some() { MOST_GLIMPSES } else { 0 })
+            .filter_map(reached)
+            .collect();
         let (sender, receiver) = oneshot::channel();
         (self.spec, self.running) = (Some(spec.clone()), Some(receiver));
         let (batches, refits, began) = (self.metrics.batches.clone(), self.metrics.refits.clone(), Instant::now());
@@ -97,6 +108,7 @@ impl Search {
         let work = move || {
             let mut searcher = searcher.unwrap_or_else(|| Searcher::new(&spec, seed).around_each_fit(Arc::new(timed)));
             unseen.into_iter().for_each(|(id, point, status)| searcher.observe(id, &point, status));
+            glimpses.into_iter().for_each(|(id, step, losses)| searcher.glimpse(id, step, losses));
             let points =
                 searcher.propose(wanted).into_iter().map(|proposal| (proposal.point, proposal.origin)).collect();
             batches.observe(began.elapsed().as_secs_f64());

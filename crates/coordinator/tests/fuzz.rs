@@ -22,7 +22,9 @@ type Client = CoordinatorServiceClient<Routes>;
 
 const SPEC: &str = r#"{"name": "s", "budget": 40, "lease": "30s", "timeout": "1h", "objectives": {"y": "minimize"},
     "params": {"x": {"type": "float", "low": 0.001, "high": 1.5, "log": true}, "n": {"type": "int", "low": -4, "high": 9, "step": 2},
-    "f": {"type": "float", "low": 0, "high": 1, "step": 0.25}, "c": {"type": "choice", "values": ["a", 1, null]}}}"#;
+    "f": {"type": "float", "low": 0, "high": 1, "step": 0.25}, "c": {"type": "choice", "values": ["a", 1, null]},
+    "m": {"type": "float", "low": 0, "high": 1, "when": {"c": ["a", 1]}}}, "start": [{"x": 0.5, "n": 2, "c": "a"}],
+    "constraints": ["x * n + m <= 5 or c == 'a'", "z < 0.7"], "stopping": {"rule": "asha", "min_step": 0.1}}"#;
 const CALLS_PER_STUDY: u64 = 100;
 
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
@@ -71,7 +73,7 @@ async fn call(client: &mut Client, held: &mut Vec<Assignment>, rng: &mut ChaCha8
     let values: std::collections::BTreeMap<_, _> =
         [("y".to_owned(), number(rng)), ("z".to_owned(), number(rng))].into();
     let progress = vec![Report { step: number(rng), metrics: values.clone() }];
-    match rng.random_range(0..14) {
+    match rng.random_range(0..18) {
         0..3 => {
             let ask = AskRequest {
                 study,
@@ -142,6 +144,32 @@ async fn call(client: &mut Client, held: &mut Vec<Assignment>, rng: &mut ChaCha8
             client.get_study(damaged(GetStudyRequest { study, observed_best: false }, rng)).await?;
         }
         12 => drop(client.resume_study(damaged(ResumeStudyRequest { study, only_automatic: false }, rng)).await?),
+        13 => {
+            let spec_json =
+                String::from_utf8_lossy(&mutate(&[SPEC, &SPEC.replace("1.5", "0.2").replace("\"f\"", "\"g\"")], rng))
+                    .into_owned();
+            let was = params.get("f").map(|value| ("g".to_owned(), value.clone())).into_iter().collect();
+            client.update_study(UpdateStudyRequest { spec_json, was }).await?;
+        }
+        14 | 15 => {
+            let outcome = Some(Outcome { kind: Some(outcome::Kind::Completed(Metrics { values })) });
+            let results = [0, trial_id].map(|trial_id| ImportedResult {
+                line: 1,
+                trial_id,
+                params: params.clone(),
+                outcome: outcome.clone(),
+            });
+            let request = damaged(
+                ImportResultsRequest { study: study.clone(), correct: rng.random(), results: results.into() },
+                rng,
+            );
+            client
+                .correct_trial(damaged(CorrectTrialRequest { study, trial_id: rng.random_range(0..9), outcome }, rng))
+                .await
+                .ok();
+            client.import_results(futures_util::stream::iter([request])).await?;
+        }
+        16 => drop(client.pause_study(damaged(PauseStudyRequest { study: "t".into() }, rng)).await?),
         _ => {
             let (mut fresh, name) = restore(mutate(&[backup(client, "s").await?], rng)).await?;
             try_out(&mut fresh, name).await?;
@@ -161,7 +189,8 @@ async fn no_request_panics_or_hangs() {
     let mut codes = BTreeSet::new();
     for seed in 0..cases(10_000) / CALLS_PER_STUDY {
         let (mut client, mut held, mut rng) = (coordinator().await, Vec::new(), ChaCha8Rng::seed_from_u64(seed));
-        let spec_json = SPEC.replacen('{', &format!(r#"{{"seed": {seed},"#), 1);
+        let spec_json =
+            SPEC.replacen('{', &format!(r#"{{"seed": {seed}, "search": {{"repeats": {}}},"#, seed % 3 == 0), 1);
         client.create_study(CreateStudyRequest { spec_json }).await.unwrap();
         for step in 0..CALLS_PER_STUDY {
             let answer = tokio::time::timeout(Duration::from_secs(15), call(&mut client, &mut held, &mut rng)).await;

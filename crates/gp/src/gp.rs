@@ -132,16 +132,6 @@ impl Gp {
             .collect()
     }
 
-    /// What the other points predict of each of the GP's own, noise included.
-    pub fn leave_one_out(&self, targets: &[f64]) -> Vec<Prediction> {
-        let held_out = |(j, target): (usize, &f64)| {
-            let column = &self.whitener.col_as_slice(j)[j..self.len()];
-            let variance = dot(column, column).recip();
-            Prediction { mean: target - variance * dot(column, &self.surprises[j..]), variance }
-        };
-        targets.iter().enumerate().map(held_out).collect()
-    }
-
     fn whitened(&self, points: MatRef<f64>, with_slopes: bool) -> (Covariance, Mat<f64>) {
         let covariance = self.inputs.covariance(points, with_slopes, |_| self.len());
         let white = product(Full, 1.0, (self.whitener(), Lower), (covariance.values(), Full));

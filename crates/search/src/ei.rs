@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::Random;
 use crate::ascent::descend;
 use crate::gain::Gain;
-use crate::history::{History, columns};
+use crate::history::{History, Pending, columns};
 use crate::log_ei::log_chance;
 use crate::model::Model;
 use crate::output::Output;
@@ -26,8 +26,13 @@ const STEPS: usize = 20;
 /// A constant lie goes no further than this many standard deviations from the prediction. An incredible one would
 /// bend the model far and wide.
 const FURTHEST_LIE: f64 = 1.0;
+const FURTHEST_FORECAST: f64 = 3.0;
 /// A model whose hyperparameters were fitted to its own few points is too sure of itself, by about this factor.
 const INFLATION: f64 = 1.7;
+/// A trial that breaks a constraint still shows where the limit is and what the objective does there. One that fails
+/// shows much less, so its chance counts more, and a margin is kept.
+const FAILURE_WEIGHT: f64 = 3.0;
+const FAILURE_MARGIN: f64 = 0.3;
 
 pub struct Liar {
     lie: Lie,
@@ -50,22 +55,35 @@ impl Liar {
         }
     }
 
-    /// Has the models assume values at each of `positions`, until their next update.
-    pub fn assume(&mut self, surrogate: &mut Surrogate, positions: Vec<Vec<f64>>) -> Result<(), Singular> {
-        let points = columns(surrogate.objectives()[0].gp.hyper().dim(), positions.iter().map(Vec::as_slice));
+    /// Has the models assume values for `trials`, until their next update. One that has reported progress is taken
+    /// to end where that points.
+    pub fn assume(
+        &mut self,
+        history: &History,
+        surrogate: &mut Surrogate,
+        trials: Vec<Pending>,
+    ) -> Result<(), Singular> {
+        let points = columns(history.cube.dim(), trials.iter().map(|trial| trial.position.as_slice()));
         let assume = |model: &mut Model| {
-            let constant = self.constant(model);
+            let (constant, output, scale, mut trials) =
+                (self.constant(model), model.output, model.scale, trials.iter());
             model.gp.assume(points.as_ref(), |Prediction { mean, variance }| {
-                let furthest = FURTHEST_LIE * variance.sqrt();
-                constant.unwrap_or(mean).min(mean + furthest).max(mean - furthest)
+                let forecast = match (output, trials.next()) {
+                    (Output::Objective(index), Some(trial)) => {
+                        history.forecast(trial, index).map(|loss| scale.target(loss))
+                    }
+                    _ => None,
+                };
+                let furthest = variance.sqrt() * if forecast.is_some() { FURTHEST_FORECAST } else { FURTHEST_LIE };
+                forecast.or(constant).unwrap_or(mean).min(mean + furthest).max(mean - furthest)
             })
         };
         let values = surrogate.models_mut().map(assume).collect::<Result<Vec<_>, _>>()?;
         let (objectives, limits) = values.split_at(surrogate.objectives().len());
-        for j in (0..positions.len()).filter(|&j| limits.iter().all(|limit| limit[j] <= 0.0)) {
+        for j in (0..trials.len()).filter(|&j| limits.iter().all(|limit| limit[j] <= 0.0)) {
             self.gain.assume(&objectives.iter().map(|objective| objective[j]).collect::<Vec<_>>());
         }
-        surrogate.assumed.extend(positions);
+        surrogate.assumed.extend(trials.into_iter().map(|trial| trial.position));
         Ok(())
     }
 
@@ -98,12 +116,10 @@ impl Liar {
 
     /// The gain's share of the cost, for each objective.
     fn gain_cost(&self, predictions: impl Iterator<Item = Prediction>) -> Vec<Sensitivity> {
-        let inflation =
-            if matches!(self.gain, Gain::Hypervolume(_)) { crate::tune("MINFL", INFLATION) } else { INFLATION };
-        let inflated: Vec<_> = predictions.map(|it| Prediction { variance: inflation * it.variance, ..it }).collect();
+        let inflated: Vec<_> = predictions.map(|it| Prediction { variance: INFLATION * it.variance, ..it }).collect();
         let mut costs = self.gain.log_expected(&inflated);
         costs.iter_mut().for_each(|it| {
-            *it = Sensitivity { value: -it.value, by_mean: -it.by_mean, by_variance: -inflation * it.by_variance }
+            *it = Sensitivity { value: -it.value, by_mean: -it.by_mean, by_variance: -INFLATION * it.by_variance }
         });
         costs
     }
@@ -145,10 +161,7 @@ impl Liar {
 
 /// −ln of the chance that a trial comes out below zero.
 fn risk(model: &Model, Prediction { mean, variance }: Prediction) -> Sensitivity {
-    let (weight, shift) = match model.output {
-        Output::Failure => (crate::tune("FWEIGHT", 1.0), crate::tune("FSHIFT", 0.0)),
-        _ => (crate::tune("CWEIGHT", 1.0), 0.0),
-    };
+    let (weight, shift) = if model.output == Output::Failure { (FAILURE_WEIGHT, FAILURE_MARGIN) } else { (1.0, 0.0) };
     let chance = log_chance(Prediction { mean: mean + shift, variance: variance + model.gp.hyper().noise });
     Sensitivity {
         value: -weight * chance.value,

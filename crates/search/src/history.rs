@@ -25,6 +25,19 @@ struct Result {
     is_allowed: bool,
 }
 
+#[derive(Clone)]
+pub struct Pending {
+    pub position: Vec<f64>,
+    /// Its latest step, and the losses then.
+    pub reached: Option<(f64, Vec<f64>)>,
+}
+
+impl From<Vec<f64>> for Pending {
+    fn from(position: Vec<f64>) -> Self {
+        Self { position, reached: None }
+    }
+}
+
 pub struct History {
     pub cube: Cube,
     pub objectives: usize,
@@ -38,7 +51,7 @@ pub struct History {
     positions: Vec<f64>,
     values: Vec<f64>,
     result_of: HashMap<TrialId, usize>,
-    pub pending: BTreeMap<TrialId, Vec<f64>>,
+    pub pending: BTreeMap<TrialId, Pending>,
     /// The best of the results that [count](Self::counts).
     pub front: Front<usize>,
     curves: Curves,
@@ -93,7 +106,7 @@ impl History {
             Status::Failed => (Ending::Failed, Score::default()),
             Status::Pending | Status::Abandoned => {
                 self.take_back(id);
-                return self.pending.extend((status == Status::Pending).then_some((id, position)));
+                return self.pending.extend((status == Status::Pending).then_some((id, position.into())));
             }
         };
         let mut values = [losses.as_slice(), &gaps].concat();
@@ -117,9 +130,13 @@ impl History {
         if self.tally(self.len() - 1) || is_from_outside {
             self.hopeful_at = self.len();
         }
-        if ending == Ending::Completed {
-            self.curves.add(losses, curve);
-        }
+        self.curves.add(losses, curve, ending == Ending::Completed);
+    }
+
+    /// Where a running trial seems set to end, if its progress says.
+    pub fn forecast(&self, trial: &Pending, objective: usize) -> Option<f64> {
+        let (step, losses) = trial.reached.as_ref()?;
+        self.curves.forecast(objective, *step, losses[objective])
     }
 
     /// Enters a result in all that is derived from the results. Returns whether it is a new best.
@@ -184,7 +201,7 @@ impl History {
 
     pub fn has(&self, output: Output, result: usize) -> bool {
         match output {
-            Output::Objective(index) => !self.row(result)[index].is_nan() || crate::tune("CLIFF", 0.0) > 0.0,
+            Output::Objective(index) => !self.row(result)[index].is_nan(),
             Output::Constraint(index) => !self.row(result)[self.objectives + index].is_nan(),
             Output::Failure => true,
         }
@@ -194,7 +211,8 @@ impl History {
     pub fn value(&self, output: Output, result: usize) -> f64 {
         match (output, self.results[result].ending) {
             (Output::Objective(index), Ending::Stopped { step }) => {
-                self.curves.forecast(index, step, self.row(result)[index])
+                let loss = self.row(result)[index];
+                self.curves.forecast(index, step, loss).unwrap_or(loss)
             }
             (Output::Objective(index), _) => self.row(result)[index],
             (Output::Constraint(index), _) => self.row(result)[self.objectives + index],

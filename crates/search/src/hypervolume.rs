@@ -13,6 +13,9 @@ use crate::model::Model;
 const MOST_OBJECTIVES: usize = 4;
 /// By the number of objectives. A larger front is thinned, differently for each point.
 const LARGEST_FRONT: [usize; MOST_OBJECTIVES + 1] = [0, 0, 200, 80, 40];
+/// The reference point lies beyond the front and this share of all results, by this share of the range up to there.
+const REFERENCE_QUANTILE: f64 = 0.9;
+const REFERENCE_MARGIN: f64 = 0.2;
 /// Past this, running trials are left to the models' variance alone.
 const MOST_BOXES: usize = 3000;
 
@@ -40,10 +43,9 @@ pub fn bounds(models: &[Model], front: &Front<usize>) -> Vec<(f64, f64)> {
         let (ideal, nadir) =
             on_front().reduce(f64::min).zip(on_front().reduce(f64::max)).unwrap_or((all[0], all[all.len() - 1]));
         // A young front is short, and must be free to grow towards where other results lie.
-        let usual = all[((all.len() - 1) as f64 * crate::tune("RQ", 0.5)) as usize];
+        let usual = all[((all.len() - 1) as f64 * REFERENCE_QUANTILE) as usize];
         let reference = nadir.max(usual);
-        let reference =
-            reference + (crate::tune("RM", 0.1) * (reference - ideal)).max(1e-3 * (all[all.len() - 1] - all[0]));
+        let reference = reference + (REFERENCE_MARGIN * (reference - ideal)).max(1e-3 * (all[all.len() - 1] - all[0]));
         (ideal.ln() / steepness, reference.ln() / steepness + 1e-6)
     };
     models.iter().enumerate().map(bound).collect()

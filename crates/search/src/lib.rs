@@ -32,8 +32,3 @@ pub use status::{Score, Status};
 pub use stopping::is_hopeless;
 
 type Random = rand_chacha::ChaCha8Rng;
-
-/// TUNE
-pub(crate) fn tune(name: &str, usual: f64) -> f64 {
-    std::env::var(name).map_or(usual, |it| it.parse().unwrap())
-}

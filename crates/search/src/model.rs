@@ -52,11 +52,7 @@ pub struct Model {
 impl Model {
     pub fn new(history: &History, kernel: Kernel, output: Output) -> Self {
         let (cube, prior) = (&history.cube, output.prior(history.cube.dim(), history.repeats));
-        let bowl = match output {
-            Output::Objective(_) if history.objectives > 1 => crate::tune("MBOWL", 0.0),
-            Output::Objective(_) => BOWL,
-            _ => crate::tune("LBOWL", 0.0),
-        };
+        let bowl = if matches!(output, Output::Constraint(_)) { 0.0 } else { BOWL };
         let hyper = Hyper {
             shape: if kernel == Kernel::SquaredExponential { Shape::SquaredExponential } else { Shape::Matern52 },
             axes: cube.axes.clone(),
@@ -101,22 +97,8 @@ impl Model {
         self.seen = (count, history.revision);
         if !self.members.is_empty() {
             let data = self.data(history);
-            let mut targets = data.targets(self.gp.hyper());
+            let targets = data.targets(self.gp.hyper());
             self.gp.set_targets(&targets);
-            if self.output == Output::Failure {
-                let signs = targets.clone();
-                for _ in 0..crate::tune("LATENT", 0.0) as usize {
-                    let held_out = self.gp.leave_one_out(&targets);
-                    for ((target, held_out), sign) in targets.iter_mut().zip(held_out).zip(&signs) {
-                        let sd = held_out.variance.sqrt();
-                        let chance =
-                            crate::log_ei::log_chance(krige_gp::Prediction { mean: -sign * held_out.mean, ..held_out });
-                        let expected = held_out.mean - sign * sd * sd * chance.by_mean;
-                        *target += 0.5 * (expected - *target);
-                    }
-                    self.gp.set_targets(&targets);
-                }
-            }
             self.estimates = self.gp.denoise(&targets);
             if let Data::Warped(warp) = data {
                 self.scale = warp.scale(self.gp.hyper().offset);

@@ -22,27 +22,21 @@ pub enum Data {
 impl Output {
     pub fn prior(self, dim: usize, is_noisy: bool) -> Prior {
         let belief = |median, spread, low, high| LogNormal { median, spread, low, high };
-        let is_objective = matches!(self, Self::Objective(_));
+        let noise = match self {
+            // A smooth function fits a step only so well, and some trials fail by chance.
+            Self::Failure => belief(0.1, 1.0, 1e-3, 4.0),
+            _ if is_noisy => belief(0.1, 1.5, 1e-6, 2.0),
+            _ => belief(1e-3, 3.0, 1e-8, 2.0),
+        };
         Prior {
             // Distances in the cube grow with √d.
-            lengthscale: belief(
-                if is_objective { 0.3 } else { crate::tune("LLEN", 0.3) } * (dim as f64).sqrt(),
-                1.0,
-                1e-4,
-                1e3,
-            ),
-            scatter: if is_objective { 0.5 } else { crate::tune("LSCAT", 0.5) },
+            lengthscale: belief(0.3 * (dim as f64).sqrt(), 1.0, 1e-4, 1e3),
+            scatter: 0.5,
             joint: belief(2.0, 1.5, 1e-3, 1e4),
             additive: belief(15.0, 2.0, 1e-3, 1e4),
             sharpness: belief(2.0, 1.5, 0.01, 100.0),
-            noise: if self == Self::Failure {
-                belief(crate::tune("FNOISE", 0.1), 1.0, 1e-3, 4.0)
-            } else if is_noisy {
-                belief(crate::tune("NNOISE", 0.1), crate::tune("NSPREAD", 1.5), 1e-6, 2.0)
-            } else {
-                belief(1e-3, 3.0, 1e-8, 2.0)
-            },
-            offset: belief(if is_noisy { crate::tune("NOFF", 1.0) } else { 1.0 }, 2.0, 0.02, 100.0),
+            noise,
+            offset: belief(1.0, 2.0, 0.02, 100.0),
         }
     }
 
@@ -59,7 +53,7 @@ impl Output {
 fn squashed(gaps: &[f64]) -> Vec<f64> {
     let mut sizes: Vec<f64> = gaps.iter().map(|gap| gap.abs()).filter(|size| size.is_normal()).collect();
     sizes.sort_unstable_by(f64::total_cmp);
-    let typical = sizes.get(sizes.len() / 2).copied().unwrap_or(1.0) * crate::tune("SQUASH", 1.0);
+    let typical = sizes.get(sizes.len() / 2).copied().unwrap_or(1.0);
     // Where nothing has room to spare, as with `converged == 1`, being exactly at the limit is as good as it gets.
     let at_limit = if gaps.iter().any(|&gap| gap < 0.0) { 0.0 } else { -1.0 };
     let squash = |&gap: &f64| match gap / typical {

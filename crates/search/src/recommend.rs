@@ -13,7 +13,7 @@ use crate::surrogate::Surrogate;
 /// With fewer results, noise cannot be told from the function.
 const FEWEST_RESULTS: usize = 4;
 /// A point is judged this many standard deviations above its mean, so that of two alike the better known one wins.
-const CAUTION: f64 = 1.0;
+const CAUTION: f64 = 0.5;
 
 #[derive(Clone, Debug)]
 pub struct Recommendation {
@@ -52,8 +52,7 @@ pub fn recommend(spec: &Spec, trials: Vec<(TrialId, Point, Status)>) -> Vec<Reco
     let limits: Vec<_> = surrogate.limits().map(|model| model.gp.predict(points.as_ref())).collect();
     let is_safe = |&j: &usize| limits.iter().all(|limit| limit[j].mean <= 0.0);
     let has_safe = (0..results.len()).any(|j| is_safe(&j));
-    let caution = crate::tune("CAUTION", CAUTION);
-    let rated = |j: usize| (j, estimates.iter().map(|it| it[j].mean + caution * it[j].spread).collect());
+    let rated = |j: usize| (j, estimates.iter().map(|it| it[j].mean + CAUTION * it[j].spread).collect());
     let front: Front<usize> = (0..results.len()).filter(|j| !has_safe || is_safe(j)).map(rated).collect();
     let mut chosen: Vec<Recommendation> = Vec::new();
     for j in front.keys() {

@@ -77,6 +77,11 @@ impl Searcher {
         self.history.observe(id, point, status);
     }
 
+    /// Takes in how far a running trial has got.
+    pub fn glimpse(&mut self, id: TrialId, step: f64, losses: Vec<f64>) {
+        self.history.pending.entry(id).and_modify(|trial| trial.reached = Some((step, losses)));
+    }
+
     /// Why the model was passed over since the last call, if it was.
     pub fn take_fallback(&mut self) -> Option<String> {
         self.fallback.take()
@@ -169,13 +174,13 @@ impl Searcher {
         let latest = history.pending.values().rev().take(if by_ei > 0 { MOST_ASSUMED } else { MOST_PENDING_FOR_EI });
         let started =
             batch.iter().filter_map(|proposal| history.cube.encode(&proposal.point)).take(MOST_PENDING_FOR_EI);
-        liar.assume(surrogate, latest.rev().cloned().chain(started).collect())?;
+        liar.assume(history, surrogate, latest.rev().cloned().chain(started.map(Into::into)).collect())?;
 
         for _ in 0..by_ei {
             let Some(position) = liar.choose(history, surrogate, rng) else { continue };
             batch.extend(history.claim(&position).map(|point| Proposal { point, origin: Origin::Ei }));
             if batch.len() < count {
-                liar.assume(surrogate, vec![position])?;
+                liar.assume(history, surrogate, vec![position.into()])?;
             }
         }
         if by_ei < wanted {

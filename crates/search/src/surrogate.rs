@@ -28,10 +28,7 @@ impl Surrogate {
     }
 
     pub fn update(&mut self, history: &History, around_fit: &AroundFit) -> Result<(), Singular> {
-        if history.failures > 0
-            && self.models.len() == history.objectives + history.constraints
-            && crate::tune("CLASSIFY", 1.0) > 0.0
-        {
+        if history.failures > 0 && self.models.len() == history.objectives + history.constraints {
             self.models.push(Model::new(history, self.kernel, Output::Failure));
         }
         self.assumed.clear();

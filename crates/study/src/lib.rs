@@ -127,6 +127,11 @@ impl Study {
         &self.trials[id as usize - 1]
     }
 
+    /// In order of id.
+    pub fn running(&self) -> impl DoubleEndedIterator<Item = &Trial> {
+        self.running.keys().map(|&id| self.trial(id))
+    }
+
     pub fn counts(&self) -> Counts {
         self.counts
     }

@@ -1,0 +1,201 @@
+//! Conditions, constraints, failures, several objectives and noise, each with both ways of choosing points.
+
+use std::collections::HashSet;
+
+use krige_core::{Metrics, Origin, Params, Spec, Trial, TrialState};
+use krige_search::{Searcher, Status, has_room, recommend};
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+
+const STRATEGIES: [&str; 2] = ["auto", "thompson"];
+const WORKERS: usize = 4;
+
+fn spec(strategy: &str, params: Value, rest: Value) -> Spec {
+    let mut document =
+        json!({ "objectives": { "y": "minimize" }, "params": params, "search": { "strategy": strategy } });
+    document.as_object_mut().unwrap().extend(rest.as_object().unwrap().clone());
+    Spec::from_json(&document, "s").unwrap()
+}
+
+fn floats(dim: usize) -> Value {
+    (0..dim).map(|i| (format!("x{i}"), json!({ "type": "float", "low": 0, "high": 1 }))).collect()
+}
+
+fn numbers(params: &Params) -> Vec<f64> {
+    params.values().filter_map(Value::as_f64).collect()
+}
+
+fn y(value: f64) -> Option<Metrics> {
+    Some([("y".into(), value)].into())
+}
+
+/// `evaluate` gives `None` for a crash.
+fn run(spec: &Spec, seed: u64, count: usize, mut evaluate: impl FnMut(&Params) -> Option<Metrics>) -> Vec<Trial> {
+    let (mut searcher, mut trials) = (Searcher::new(spec, seed), Vec::<Trial>::new());
+    for done in 0..count {
+        for proposal in searcher.propose((done + WORKERS).min(count).saturating_sub(trials.len())) {
+            searcher.observe(trials.len() as u32 + 1, &proposal.point, Status::Pending);
+            trials.push(Trial::queued(trials.len() as u32 + 1, proposal.point, proposal.origin));
+        }
+        let Some(trial) = trials.get_mut(done) else { break };
+        (trial.state, trial.metrics) = evaluate(&spec.space.named(&trial.params))
+            .map_or((TrialState::Failed, Metrics::new()), |it| (TrialState::Completed, it));
+        searcher.observe(trial.id, &trial.params, Status::of(trial, spec));
+    }
+    assert_eq!(searcher.take_fallback(), None);
+    trials
+}
+
+fn best(spec: &Spec, trials: &[Trial]) -> f64 {
+    let feasible = trials.iter().filter(|trial| spec.is_feasible(&trial.params, &trial.metrics));
+    feasible.filter_map(|trial| trial.metrics.get("y").copied()).fold(f64::INFINITY, f64::min)
+}
+
+fn assert_modelled(trials: &[Trial]) {
+    assert!(trials[12..].iter().all(|trial| matches!(trial.origin, Origin::Ei | Origin::Thompson)));
+}
+
+#[test]
+fn the_best_branch_is_found_and_tuned() {
+    let float = |when: Value| json!({ "type": "float", "low": 0, "high": 1, "when": when });
+    let params = json!({
+        "kind": { "type": "choice", "values": ["a", "b", "c"] },
+        "a": float(json!({ "kind": "a" })),
+        "inner": { "type": "choice", "values": ["p", "q"], "when": { "kind": ["b", "c"] } },
+        "p": float(json!({ "inner": "p" })),
+        "q": float(json!({ "inner": "q" })),
+    });
+    for strategy in STRATEGIES {
+        let spec = spec(strategy, params.clone(), json!({}));
+        let trials = run(&spec, 1, 70, |p| {
+            assert_eq!(p.len(), if p["kind"] == "a" { 2 } else { 3 });
+            let floor = 0.2 * f64::from(p["kind"] != "c") + 0.1 * f64::from(!p.contains_key("q"));
+            y(floor + (numbers(p)[0] - 0.8).powi(2))
+        });
+        assert_modelled(&trials);
+        assert!(best(&spec, &trials) < 1e-3, "{strategy}");
+    }
+}
+
+#[test]
+fn a_finite_space_ends_after_each_allowed_point_has_come_once() {
+    let mut params = json!({ "kind": { "type": "int", "low": 0, "high": 29 } });
+    (0..30)
+        .for_each(|i| params[format!("own{i}")] = json!({ "type": "int", "low": 1, "high": 5, "when": { "kind": i } }));
+    for strategy in ["auto", "thompson", "random", "sobol", "grid"] {
+        let spec = spec(strategy, params.clone(), json!({ "constraints": ["kind % 3 == 0", "own3 <= 2"] }));
+        let trials = run(&spec, 2, 99, |p| y(numbers(p).iter().sum()));
+        assert_eq!(
+            (trials.len(), trials.iter().map(|it| &it.params).collect::<HashSet<_>>().len()),
+            (47, 47),
+            "{strategy}"
+        );
+    }
+}
+
+#[test]
+fn a_tiny_region_is_never_left_and_its_edge_is_found() {
+    // A simplex in ten dimensions fills a 3,628,800th of the cube. The optimum is (0.1, ..., 0.1), where y is 0.4.
+    let sum = (0..10).map(|i| format!("x{i}")).collect::<Vec<_>>().join(" + ");
+    for (strategy, sign) in [("auto", "<="), ("thompson", "<="), ("auto", "=="), ("random", "<=")] {
+        let spec = spec(strategy, floats(10), json!({ "constraints": [format!("{sum} {sign} 1")] }));
+        let trials = run(&spec, 3, 100, |p| {
+            let total: f64 = numbers(p).iter().sum();
+            assert!(if sign == "==" { (total - 1.0).abs() < 1e-9 } else { total <= 1.0 });
+            y(numbers(p).iter().map(|x| (x - 0.3).powi(2)).sum())
+        });
+        assert_eq!(trials.len(), 100);
+        if strategy != "random" {
+            assert_modelled(&trials);
+            assert!(best(&spec, &trials) < 0.415, "{strategy} {sign}: {}", best(&spec, &trials));
+        }
+    }
+}
+
+#[test]
+fn impossible_constraints_are_known_and_rare_ones_are_not_mistaken_for_them() {
+    let int = json!({ "type": "int", "low": 1, "high": 1000 });
+    let has_room = |rules: &[&str]| {
+        has_room(&spec("auto", json!({ "a": int, "b": int, "x": floats(1)["x0"] }), json!({ "constraints": rules })))
+    };
+    assert!(has_room(&["a * b == 991 * 997"]) && has_room(&["abs(x - 0.123) < 1e-7", "a + b <= 2"]));
+    assert!(!has_room(&["a + b <= 1"]) && !has_room(&["x > 0.6", "x < 0.4"]));
+}
+
+#[test]
+fn a_constraint_on_a_metric_is_learned_from_an_infeasible_start() {
+    for strategy in STRATEGIES {
+        let spec = spec(strategy, floats(4), json!({ "constraints": ["cost <= 0.6"] }));
+        let trials = run(&spec, 4, 70, |p| {
+            let x = numbers(p);
+            Some([("y".into(), x.iter().map(|x| (x - 0.65).powi(2)).sum()), ("cost".into(), x.iter().sum())].into())
+        });
+        assert_modelled(&trials);
+        assert!((1.0..1.06).contains(&best(&spec, &trials)), "{strategy}: {}", best(&spec, &trials));
+    }
+}
+
+#[test]
+fn search_stays_out_of_a_crashing_region_even_where_the_loss_points_into_it() {
+    for strategy in STRATEGIES {
+        let spec = spec(strategy, floats(3), json!({}));
+        let evaluate =
+            |p: &Params| y(numbers(p).iter().map(|x| (x - 0.8).powi(2)).sum()).filter(|_| numbers(p)[0] < 0.6);
+        let runs: Vec<_> = (0..4).map(|seed| run(&spec, seed, 80, evaluate)).collect();
+        let crashes = runs.iter().flat_map(|trials| &trials[30..]).filter(|it| it.state == TrialState::Failed).count();
+        // A search that learned nothing would crash in 80 of these 200, and one that followed the loss in all.
+        assert!(crashes < 60 && runs.iter().all(|trials| best(&spec, trials) < 0.055), "{strategy}: {crashes}");
+    }
+}
+
+#[test]
+fn the_whole_pareto_front_is_covered() {
+    for (strategy, count) in [("auto", 2), ("thompson", 2), ("auto", 4), ("thompson", 3)] {
+        let names = || (0..count).map(|j| format!("f{j}"));
+        let spec = spec(
+            strategy,
+            floats(5),
+            json!({ "objectives": Value::from_iter(names().map(|name| (name, "maximize"))) }),
+        );
+        // Objective j is best at its own corner, and the last axis must be 0.3 for all.
+        let corner = |j: usize, x: &[f64]| {
+            -(0..4).map(|i| (x[i] - f64::from(i == j)).powi(2)).sum::<f64>() - 4.0 * (x[4] - 0.3).powi(2)
+        };
+        let trials = run(&spec, 5, 90, |p| Some(names().zip((0..count).map(|j| corner(j, &numbers(p)))).collect()));
+        assert_modelled(&trials);
+        let reached = |name: &String| trials.iter().map(|trial| trial.metrics[name]).fold(f64::MIN, f64::max);
+        let balanced = trials
+            .iter()
+            .map(|trial| trial.metrics.values().copied().fold(f64::MAX, f64::min))
+            .fold(f64::MIN, f64::max);
+        assert!(
+            names().all(|name| reached(&name) > -0.2) && balanced > 1.0 / count as f64 - 1.25,
+            "{strategy} {count}: {balanced}"
+        );
+    }
+}
+
+#[test]
+fn under_noise_the_model_picks_better_than_luck_and_its_estimate_is_fair() {
+    let levels = json!({ "type": "int", "low": 0, "high": 5 });
+    let spec = spec("auto", json!({ "a": levels, "b": levels }), json!({ "search": { "repeats": true } }));
+    let truth = |p: &Params| 0.1 * numbers(p).iter().map(|x| (x - 1.0).powi(2)).sum::<f64>();
+    let (mut picked, mut luckiest, mut bias) = (0.0, 0.0, 0.0);
+    for seed in 0..12 {
+        let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
+        let trials = run(&spec, seed, 80, |p| y(truth(p) + 0.3 * rng.sample::<f64, _>(rand_distr::StandardNormal)));
+        let true_value = |trial: &Trial| truth(&spec.space.named(&trial.params));
+        let choice =
+            recommend(&spec, trials.iter().map(|it| (it.id, it.params.clone(), Status::of(it, &spec))).collect())
+                .remove(0);
+        let value = true_value(&trials[choice.trial as usize - 1]);
+        (picked, bias) = (picked + value, bias + choice.estimate["y"].mean - value);
+        luckiest += true_value(trials.iter().find(|trial| trial.metrics["y"] == best(&spec, &trials)).unwrap());
+    }
+    // The luckiest value itself is about 0.7 too low.
+    assert!(
+        picked < luckiest && (bias / 12.0).abs() < 0.12,
+        "{picked} against {luckiest}, with a bias of {}",
+        bias / 12.0
+    );
+}

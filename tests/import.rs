@@ -1,0 +1,132 @@
+//! Files of results: exports, Optuna's table, spreadsheets and the lab bench.
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, json_lines};
+
+const PARAMS: &str = "rate = { type = 'float', low = 0, high = 2 }
+    batch_size = { type = 'int', low = 1, high = 5000 }
+    kind = { type = 'choice', values = ['Adam', '=sgd', '1', 1, true] }
+    momentum = { type = 'float', low = 0, high = 1, when = { kind = '=sgd' } }";
+
+fn study() -> Lab {
+    let lab = Lab::new("budget = 24", PARAMS);
+    lab.run("create s.toml", 0);
+    lab
+}
+
+fn results(lab: &Lab) -> Vec<Value> {
+    lab.trials().iter().map(|trial| json!([trial["state"], trial["params"], trial["metrics"]["loss"]])).collect()
+}
+
+#[test]
+fn a_sheet_reads_the_same_however_it_was_saved_and_never_doubles() {
+    let repeated = json!(["completed", { "rate": 1.125, "batch_size": 2048, "kind": "Adam" }, 0.5]);
+    let expected = [
+        repeated.clone(),
+        repeated,
+        json!(["completed", { "rate": 0.25, "batch_size": 8, "kind": "=sgd", "momentum": 0.9 }, -1234.5]),
+        json!(["failed", { "rate": 2.0, "batch_size": 1, "kind": true }, null]),
+    ];
+    for sheet in [
+        "rate,batch_size,kind,momentum,loss\n1.125,2048,Adam,,0.5\n1.125,2048,Adam,,0.5\n0.25,8,'=sgd,0.9,-1234.5\n2,1,true,,nan\n",
+        "\u{feff}Runs, March;;;;;\r\n;;;;;\r\nLOSS (nats);Rate;Batch size;Kind;Momentum;Notes\r\n0,5;1,125;2.048;adam;0,9;\"a; b\"\r\n\r\n\
+         0,5;1,125;2 048;ADAM;;\r\n−1.234,5;2,5E-01;8;=sgd;0,9;\r\nfailed;2;1;TRUE;;\r\n;1;1;adam;;to do\r\n",
+        "sep=\t\rid\trate\tbatch_size\tkind\tmomentum\tloss\r1\t1.125\t2,048\t Adam \t\t.5\r2\t1.125\t2048\tAdam\t\t0.50\r\
+         3\t.25\t8.0\t=sgd\t0.9\t-1,234.5\r4\t2\t1\tTrue\t\tNaN",
+        ",number,value,datetime_start,duration,params_batch_size,params_kind,params_momentum,params_rate,state\n\
+         0,0,0.5,2026-01-02 10:00:00.1,0 days 00:00:01.5,2048,Adam,,1.125,COMPLETE\n1,1,0.5,,,2048,Adam,,1.125,COMPLETE\n\
+         2,2,-1234.5,,,8,=sgd,0.9,0.25,COMPLETE\n3,3,,,,1,True,,2.0,FAIL\n4,4,-9999,,,1,Adam,,1,PRUNED\n5,5,,,,1,Adam,,0,RUNNING\n",
+    ] {
+        let lab = study();
+        lab.write("sheet.csv", sheet);
+        lab.run("import s sheet.csv", 0).says("4 added");
+        lab.run("import s sheet.csv", 0).says("4 known already");
+        assert_eq!(results(&lab), expected, "{sheet}");
+    }
+}
+
+#[test]
+fn a_bad_row_is_named_by_its_line_and_nothing_is_taken() {
+    let lab = study();
+    for (rows, cause) in [
+        ("\n\n3,8,Adam,0.5", "line 6: rate = 3.0 is outside"),
+        ("1,8,rmsprop,0.5", "line 4: kind = \"rmsprop\" is outside"),
+        ("1,8,=sgd,0.5", "line 4: parameter `momentum` has no value"),
+        ("1,8,Adam,85%", "line 4: loss = `85%` is not a plain number"),
+        ("1,8,Adam,0,5", "line 4: it has more cells"),
+        ("1,8,Adam,\"1,234\"\n1,8,Adam,\"0,5\"", "line 4: loss = `1,234` may be 1.234 or 1234"),
+        ("1,8,\"Adam,0.5\n1,9,Adam,0.5", "line 4: a quote is not closed"),
+    ] {
+        lab.write("bad.csv", &format!("A title\nrate,batch_size,kind,loss\n0.5,1,Adam,0.5\n{rows}\n"));
+        lab.run("import s bad.csv", 2).says(cause);
+    }
+    lab.write("bad.csv", "rate,batch_size,kind,los\n0.5,1,Adam,0.5\n");
+    lab.run("import s bad.csv", 2).says("there is no column `loss`; is `los` a typo?");
+    assert!(lab.trials().is_empty());
+}
+
+#[test]
+fn both_exports_come_back_exactly() {
+    let source = study();
+    source.run("run s.toml -- sh -c '[ {trial_id} != 7 ] && echo loss={rate} other=3'", 0);
+    for format in ["csv", "jsonl"] {
+        let (lab, export) = (study(), source.run(&format!("export s --format {format}"), 0).stdout);
+        for lab in [&lab, &source] {
+            lab.write("export", &export);
+            lab.run("import s export", 0);
+        }
+        assert_eq!((results(&lab), source.trials().len()), (results(&source), 24));
+        assert_eq!(lab.trials()[0]["metrics"]["other"], 3.0);
+    }
+}
+
+#[test]
+fn a_lab_hands_its_batch_back_by_id_over_a_week() {
+    let lab = Lab::new("", "heat = { type = 'float', low = 20, high = 90 }");
+    lab.run("create s.toml", 0);
+    let batch = lab.run("ask s -n 24 --format csv", 0).stdout;
+    assert!(batch.starts_with("id,heat,loss\n1,55.0,\n") && batch.lines().count() == 25);
+    // The spreadsheet sorts the rows, and saves two decimals with commas.
+    let fill = |result: &dyn Fn(usize) -> &'static str| {
+        let row = |(id, line): (usize, &str)| {
+            format!("{id};{:.2};{}\n", line.split(',').nth(1).unwrap().parse::<f64>().unwrap(), result(id))
+        };
+        let rows: Vec<String> = batch.lines().enumerate().skip(1).map(row).collect();
+        lab.write(
+            "batch.csv",
+            &format!("ID;Heat;Loss\n{}", rows.into_iter().rev().collect::<String>().replace('.', ",")),
+        );
+    };
+    fill(&|id| {
+        if id == 3 {
+            "0.01"
+        } else if id <= 10 {
+            "0.5"
+        } else {
+            ""
+        }
+    });
+    lab.run("tell s batch.csv", 0).says("10 taken as results of running trials, 14 left");
+    assert_eq!(lab.states()[9..11], ["completed", "running"]);
+
+    fill(&|id| {
+        if id == 3 {
+            "1.01"
+        } else if id == 24 {
+            "failed"
+        } else {
+            "0.5"
+        }
+    });
+    lab.run("import s batch.csv", 2).says("line 23: trial 3 already has another result");
+    assert_eq!(lab.states()[10], "running");
+    lab.run("import s batch.csv --correct", 0).says("14 taken as results of running trials, 1 corrected, 9 known");
+    assert_eq!((lab.trials().len(), &json_lines(&lab.run("best s --json", 0).stdout)[0]["id"]), (24, &json!(1)));
+
+    lab.run("tell s 24 0.25 --correct", 0);
+    assert!(lab.run("best s", 0).stdout.starts_with("best trial 24"));
+    assert_eq!(lab.trials()[2]["attempts"][0]["outcome"]["metrics"]["loss"], 0.01);
+    lab.write("batch.csv", "id,heat,loss\n1,60,0.5\n");
+    lab.run("tell s batch.csv", 2).says("trial 1 was handed out with heat = 55.0, not 60");
+}

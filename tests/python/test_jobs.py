@@ -1,0 +1,77 @@
+import math
+import pickle
+
+import krige
+import pytest
+
+X = {"x": {"type": "float", "low": 0, "high": 1}}
+
+
+def study(**rest):
+    return krige.Study({"seed": 1, "objectives": {"y": "minimize"}, "params": X} | rest, store="memory")
+
+
+def test_every_feature_works_in_one_study():
+    s = study(
+        budget=90,
+        objectives={"loss": "minimize", "size": "minimize"},
+        params=X
+        | {
+            "kind": {"type": "choice", "values": ["a", "b"]},
+            "n": {"type": "int", "low": 1, "high": 9, "when": {"kind": "b"}},
+        },
+        constraints=["x + n <= 8", "cost <= 0.9"],
+        start=[{"x": 0.5, "kind": "a"}],
+        search={"repeats": True},
+        stopping={"rule": "asha"},
+    )
+    while trials := s.ask(3):
+        for trial in trials:
+            x, n = trial.params["x"], trial.params.get("n", 0)
+            assert x + n <= 8 and ("n" in trial.params) == (trial.params["kind"] == "b")
+            metrics = {"loss": 1 - x + abs(n - 4), "size": x, "cost": x}
+            for step in range(1, 10):
+                trial.report(step, metrics | {"loss": metrics["loss"] + 1 / step - 1 / 9})
+                if trial.should_stop():
+                    break
+            else:
+                s.tell(trial, math.nan if x < 0.05 else metrics)
+    assert {"completed", "stopped"} <= {trial.state for trial in s.trials}
+    assert s.best == s.front and len(s.front) > 8
+    for trial in s.front:
+        assert trial.state == "completed" and trial.params["n"] == 4 and trial.params["x"] <= 0.9
+        assert trial.estimate["size"][0] == pytest.approx(trial.params["x"], abs=0.1)
+
+
+def test_several_objectives_take_a_tuple_and_a_result_can_be_corrected():
+    s = study(objectives={"a": "minimize", "b": "maximize"})
+    one, two, three = s.ask(3)
+    with pytest.raises(ValueError, match="a number for each objective"):
+        s.tell(one, 1.0)
+    s.tell(one, (1, 1))
+    s.tell(two, [2, 2])
+    s.tell(three, math.nan)
+    assert [trial.id for trial in s.best] == [1, 2]
+    s.tell(two, {"b": 0}, correct=True)
+    assert [trial.id for trial in s.best] == [1] and s.trials[1].metrics == {"a": 2, "b": 0}
+    assert pickle.loads(pickle.dumps(one)) == one
+
+
+def test_a_study_is_updated_imported_into_paused_and_deleted(tmp_path):
+    s = study()
+    s.tell(s.ask()[0], 1.0)
+    spec = {"objectives": {"y": "minimize"}, "params": X | {"n": {"type": "int", "low": 1, "high": 3}}}
+    with pytest.raises(ValueError, match="no value for `n`"):
+        s.update(spec)
+    s.update(spec, was={"n": 2})
+    (tmp_path / "old.csv").write_text("x;n;y\n0,25;3;0,5\n")
+    assert [s.import_file(tmp_path / "old.csv") for _ in range(2)] == [1, 0]
+    assert [trial.params for trial in s.trials] == [{"x": 0.5, "n": 2}, {"x": 0.25, "n": 3}]
+    s.pause()
+    with pytest.raises(krige.KrigeError, match="paused"):
+        s.ask()
+    s.resume()
+    assert set(s.ask()[0].params) == {"x", "n"}
+    s.delete()
+    with pytest.raises(ValueError, match="deleted"):
+        s.ask()
