@@ -26,6 +26,7 @@ POOL: dict[str, Problems] = {
     | each(make.walled, (9, 4, 2, "metric"), (17, 6, 1, "metric"), (6, 12, 2, "metric")),
     "crashing": each(make.walled, (1, 3, 1, "crash"), (13, 4, 2, "crash"), (9, 8, 1, "crash"))
     | each(make.walled, (2, 5, 1, "crash"), (17, 4, 2, "crash"), (6, 10, 3, "crash"), margin=0.7)
+    | each(make.walled, (1, 3, 1, "crash"), (2, 6, 1, "crash"), (14, 2, 1, "crash"), slope=0.2)
     | each(flaky, (1, 8), (13, 4)),
     "pareto": each(make.zdt, (2, 4), (3, 8))
     | each(make.dtlz2, (2, 5), (4, 6))

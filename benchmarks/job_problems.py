@@ -76,7 +76,7 @@ def solvers(dataset: str, seed: int) -> Job:
     return plain(replace(base, space={"solver": space.pop("solver")} | space))
 
 
-def walled(function: int, dim: int, walls: int, kind: str, seed: int, margin: float = 0.0) -> Job:
+def walled(function: int, dim: int, walls: int, kind: str, seed: int, margin: float = 0.0, slope: float = 0.03) -> Job:
     """The loss falls towards flat walls through the optimum, past which a `rule` or a `metric` forbids it, or it will
     `crash`. With a margin, the walls stand that far from the optimum instead."""
     (f, best), rng = regret(function, dim, seed), np.random.default_rng(seed)
@@ -88,7 +88,7 @@ def walled(function: int, dim: int, walls: int, kind: str, seed: int, margin: fl
         past = normals @ (vector(p) - best) - margin
         if kind == "crash" and past.max() > 0:
             return None
-        tilt = 0.0 if margin else 0.03 * past.sum()
+        tilt = 0.0 if margin else slope * past.sum()
         return {"y": f(vector(p)) - tilt} | {f"cost{i}": math.exp(gap / 3) for i, gap in enumerate(past)}
 
     rules = [
@@ -129,7 +129,9 @@ def loss_against_size(dataset: str, seed: int) -> Job:
 def out_of_memory(dataset: str, seed: int) -> Job:
     """A real network on a device too small for the larger ones."""
     base = problems.mlp(dataset, seed)
-    return Job(base.space, lambda p: {"y": base.evaluate(p)} if p["width"] * p["depth"] * p["batch_size"] < 3000 else None)
+    return Job(
+        base.space, lambda p: {"y": base.evaluate(p)} if p["width"] * p["depth"] * p["batch_size"] < 3000 else None
+    )
 
 
 def flaky(job: Job, share: float, seed: int) -> Job:
@@ -211,7 +213,9 @@ def rounds(dataset: str, seed: int) -> Job:
         (losses,) = model.fit(train_x, train_y, eval_set=[(test_x, test_y)]).evals_result_["valid_0"].values()
         return iter(losses)
 
-    space = {k: v for k, v in problems.boosting(dataset, seed).space.items() if k not in ("n_estimators", "boosting_type")}
+    space = {
+        k: v for k, v in problems.boosting(dataset, seed).space.items() if k not in ("n_estimators", "boosting_type")
+    }
     return Job(space, lambda p: None, curve=curve, steps=81)
 
 

@@ -36,7 +36,9 @@ def python_workers() -> float:
     spawn = multiprocessing.get_context("spawn")
     start, results = spawn.Barrier(WORKERS), spawn.Queue()
     with tempfile.TemporaryDirectory() as folder:
-        coordinator = subprocess.Popen([sys.executable, "-m", "krige", "serve", "--dir", folder], stderr=subprocess.DEVNULL)
+        coordinator = subprocess.Popen(
+            [sys.executable, "-m", "krige", "serve", "--dir", folder], stderr=subprocess.DEVNULL
+        )
         try:
             for _ in range(WORKERS):
                 spawn.Process(target=work, args=(folder, start, results), daemon=True).start()

@@ -1,5 +1,10 @@
+import json
 import math
 import pickle
+import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import krige
 import pytest
@@ -75,3 +80,14 @@ def test_a_study_is_updated_imported_into_paused_and_deleted(tmp_path):
     s.delete()
     with pytest.raises(ValueError, match="deleted"):
         s.ask()
+
+
+def test_the_recipes_run_as_written(tmp_path):
+    top = Path(__file__).parents[2]
+    shutil.copytree(top / "examples/recipes", tmp_path, dirs_exist_ok=True)
+    script = "".join(re.findall(r"```sh\n(.*?)```", (top / "docs/recipes.md").read_text(), re.DOTALL))
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
+    studies = subprocess.run(["krige", "list", "--json"], cwd=tmp_path, check=True, capture_output=True).stdout
+    counts = {study["name"]: study["counts"] for study in map(json.loads, studies.splitlines())}
+    assert counts["conditions"]["completed"] == 40 and counts["stopping"]["stopped"] > 0
+    assert counts["pareto"]["added"] > 20 and counts["constraints"]["failed"] == 0

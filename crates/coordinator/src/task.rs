@@ -139,7 +139,11 @@ impl Task {
             let tick = LONGEST_TICK.min(live.study.spec().lease / 8);
             let has_deadlines = live.study.counts().running > 0 || live.asks.demand() > 0;
             tokio::select! {
-                () = self.ending.cancelled() => return Ok(()),
+                () = self.ending.cancelled() => {
+                    live.study.keep_progress();
+                    let Some(changes) = live.study.take_changes() else { return Ok(()) };
+                    return self.shared.writer.commit(changes).await;
+                }
                 count = self.inbox.recv_many(&mut requests, usize::MAX) => if count == 0 { return Ok(()) },
                 batch = live.search.finished() => if let Some(batch) = batch { live.study.enqueue(batch.points, batch.wanted) },
                 () = sleep_until(last_tick + tick), if has_deadlines => {}

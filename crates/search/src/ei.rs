@@ -30,9 +30,9 @@ const FURTHEST_FORECAST: f64 = 3.0;
 /// A model whose hyperparameters were fitted to its own few points is too sure of itself, by about this factor.
 const INFLATION: f64 = 1.7;
 /// A trial that breaks a constraint still shows where the limit is and what the objective does there. One that fails
-/// shows much less, so its chance counts more, and a margin is kept.
+/// shows much less, so its chance counts more.
 const FAILURE_WEIGHT: f64 = 3.0;
-const FAILURE_MARGIN: f64 = 0.3;
+const WALL: f64 = 1000.0;
 
 pub struct Liar {
     lie: Lie,
@@ -159,13 +159,15 @@ impl Liar {
     }
 }
 
-/// −ln of the chance that a trial comes out below zero.
+/// −ln of the chance that a trial comes out below zero. For failure there is a wall too, at the model's ceiling:
+/// once the rest is well searched, no chance is small enough to outweigh the gain that a failing region seems to hold.
 fn risk(model: &Model, Prediction { mean, variance }: Prediction) -> Sensitivity {
-    let (weight, shift) = if model.output == Output::Failure { (FAILURE_WEIGHT, FAILURE_MARGIN) } else { (1.0, 0.0) };
-    let chance = log_chance(Prediction { mean: mean + shift, variance: variance + model.gp.hyper().noise });
+    let (weight, wall) = if model.output == Output::Failure { (FAILURE_WEIGHT, WALL) } else { (1.0, 0.0) };
+    let chance = log_chance(Prediction { mean, variance: variance + model.gp.hyper().noise });
+    let over = (mean - model.ceiling).max(0.0);
     Sensitivity {
-        value: -weight * chance.value,
-        by_mean: -weight * chance.by_mean,
+        value: wall * over * over - weight * chance.value,
+        by_mean: 2.0 * wall * over - weight * chance.by_mean,
         by_variance: -weight * chance.by_variance,
     }
 }

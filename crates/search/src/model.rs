@@ -19,6 +19,9 @@ const MOST_REPEATS: usize = 24;
 const MOST_ANCHORS: usize = 12;
 /// With fewer results a fit is quick, and each result changes it, so the request waits for it.
 const FEWEST_FOR_BACKGROUND: usize = 50;
+/// The ceiling is at its lowest when this share of so many of the latest trials have failed.
+const ALARMING_SHARE: f64 = 0.35;
+const RECENT: usize = 16;
 
 /// Where it has seen nothing, the model expects the walls to be a little worse than the middle. Otherwise their
 /// uncertainty alone draws trial after trial to them.
@@ -40,6 +43,8 @@ pub struct Model {
     pub estimates: Vec<f64>,
     /// From an objective's targets back to its losses.
     pub scale: Scale,
+    /// A new trial must be predicted below this, if the output is a constraint or failure.
+    pub ceiling: f64,
     /// How many results, and which revision of them, the model reflects.
     seen: (usize, u64),
     refit: Option<Refit>,
@@ -71,6 +76,7 @@ impl Model {
             members,
             estimates,
             scale,
+            ceiling: 0.0,
             seen: (0, 0),
             refit: None,
             members_due: 0,
@@ -100,6 +106,9 @@ impl Model {
             let targets = data.targets(self.gp.hyper());
             self.gp.set_targets(&targets);
             self.estimates = self.gp.denoise(&targets);
+            if self.output == Output::Failure {
+                self.ceiling = ceiling(history, &self.members, &self.estimates);
+            }
             if let Data::Warped(warp) = data {
                 self.scale = warp.scale(self.gp.hyper().offset);
             }
@@ -182,6 +191,18 @@ impl Model {
             .map(|index| results[index])
             .collect()
     }
+}
+
+/// Where the loss falls towards a region that fails, search would probe its edge with every second trial. So the more
+/// have failed of late, the more a point must look like those that succeeded.
+fn ceiling(history: &History, members: &[usize], estimates: &[f64]) -> f64 {
+    let has_failed = |&result: &usize| history.value(Output::Failure, result) > 0.0;
+    let recent = history.len().saturating_sub(RECENT)..history.len();
+    let share = recent.clone().filter(has_failed).count() as f64 / recent.len() as f64;
+    let mut safe: Vec<f64> =
+        members.iter().zip(estimates).filter(|(result, _)| !has_failed(result)).map(|(_, &it)| it).collect();
+    safe.sort_unstable_by(f64::total_cmp);
+    safe.get(safe.len() / 2).map_or(0.0, |usual| usual * (share / ALARMING_SHARE).min(1.0))
 }
 
 fn in_background(work: impl FnOnce() -> Fitted + Send + 'static) -> Refit {

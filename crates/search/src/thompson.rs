@@ -24,7 +24,7 @@ const SPREAD: f64 = 0.6;
 const STEPS: usize = 12;
 /// Candidates kept for a path whose minimum turns out to be taken.
 const RUNNERS_UP: usize = 24;
-/// How steeply a draw's cost rises where the draw of a constraint or of failure is above zero.
+/// How steeply a draw's cost rises where the draw of a constraint or of failure is above its ceiling.
 const PENALTY: f64 = 20.0;
 
 /// Turns one draw from each model into a cost.
@@ -32,6 +32,7 @@ struct Costing {
     /// For each of several objectives: its steepness, its value at the reference point, and its range up to that.
     frame: Vec<(f64, f64, f64)>,
     objectives: usize,
+    ceilings: Vec<f64>,
 }
 
 impl Costing {
@@ -42,7 +43,11 @@ impl Costing {
             (model.scale.steepness(), in_units(reference), (in_units(reference) - in_units(ideal)).max(1e-12))
         };
         let bounds = if models.len() > 1 { bounds(models, &surrogate.front(history)) } else { Vec::new() };
-        Self { frame: models.iter().zip(bounds).map(frame).collect(), objectives: models.len() }
+        Self {
+            frame: models.iter().zip(bounds).map(frame).collect(),
+            objectives: models.len(),
+            ceilings: surrogate.limits().map(|model| model.ceiling).collect(),
+        }
     }
 
     /// With several objectives, each draw goes as far as it can along its own `direction` from the reference point,
@@ -60,9 +65,9 @@ impl Costing {
         }
         objectives.fill(0.0);
         objectives[furthest] = slope;
-        for limit in limits {
-            cost += PENALTY * limit.max(0.0);
-            *limit = if *limit > 0.0 { PENALTY } else { 0.0 };
+        for (limit, &ceiling) in limits.iter_mut().zip(&self.ceilings) {
+            cost += PENALTY * (*limit - ceiling).max(0.0);
+            *limit = if *limit > ceiling { PENALTY } else { 0.0 };
         }
         cost
     }

@@ -8,6 +8,13 @@ use crate::tell::{add_duration, finite};
 const MOST_VALUES: usize = 5000;
 
 impl Study {
+    /// Has the next commit store the running trials' progress, as before a clean stop.
+    pub fn keep_progress(&mut self) {
+        let reporting: Vec<TrialId> =
+            self.running().filter(|trial| !trial.progress.is_empty()).map(|trial| trial.id).collect();
+        self.changed_trials.extend(reporting);
+    }
+
     /// Stops a running trial for good. Its worker hears of that in the reply to each heartbeat.
     pub fn stop(&mut self, id: TrialId) {
         let now = self.now;
