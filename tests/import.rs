@@ -130,3 +130,24 @@ fn a_lab_hands_its_batch_back_by_id_over_a_week() {
     lab.write("batch.csv", "id,heat,loss\n1,60,0.5\n");
     lab.run("tell s batch.csv", 2).says("trial 1 was handed out with heat = 55.0, not 60");
 }
+
+#[test]
+fn nothing_that_matters_is_dropped_unsaid() {
+    let params = "x = { type = 'float', low = 0, high = 9 }\nscale = { type = 'choice', values = ['log', 'none'] }";
+    let lab = Lab::new("constraints = ['cost <= 10']", params);
+    lab.run("create s.toml", 0);
+    lab.write("a.csv", "x,scale,loss,loss (sd),cost\n1,log,5,0.1,30\n");
+    lab.write("b.csv", "x,scale,loss,cost,state\n1,log,5,3,\n2,,,,FAIL\n");
+    lab.write("c.csv", "value,params_x,params_scale,params_depth,user_attrs_cost\n1,1,log,7,1\n");
+    lab.run("import s a.csv", 0);
+    lab.run("import s b.csv", 0).says("1 are at points that had another result");
+    lab.run("import s c.csv", 2).says("nothing for the column `params_depth`");
+    assert!(lab.trials().len() == 2 && lab.run("best s", 0).stdout.starts_with("best trial 2"));
+    lab.write_study("", "x = { type = 'float', low = 0, high = 9 }");
+    lab.run("update s.toml", 0);
+    assert!(
+        lab.run("export s --format csv", 0)
+            .stdout
+            .ends_with("reason,params.scale\n1,completed,1.0,5.0,30.0,0.1,,log\n2,completed,1.0,5.0,3.0,,,log\n")
+    );
+}

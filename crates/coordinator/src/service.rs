@@ -167,8 +167,8 @@ impl CoordinatorService for Service {
             }
         }
         self.apply(&last.study, move |live| {
-            let Imported { added, told, corrected, known } = live.study.import(rows, last.correct)?;
-            Ok(ImportResultsResponse { added, told, corrected, known })
+            let Imported { added, told, corrected, known, repeats } = live.study.import(rows, last.correct)?;
+            Ok(ImportResultsResponse { added, told, corrected, known, repeats })
         })
         .await
     }

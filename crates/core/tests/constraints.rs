@@ -38,6 +38,8 @@ fn constraints_mean_what_they_would_in_python() {
         ("max(layers, 7, 2) = 7 and abs(log2(batch-size) - 6) == 1", true),
         ("optimizer == 'sgd' or layers > 5 and amp == true", false),
         ("(optimizer != sgd or layers > 5) and amp == True and optimizer != None", true),
+        ("0.1 * layers <= 0.3 and 0.1 * layers >= 0.3", true),
+        ("0.1 * layers > 0.3", false),
         ("amp + (layers > 2) + (layers > 4) == 2", true),
         ("val/acc >= 0.9 and `latency ms` <= 7 * layers", true),
         ("unreported <= 1", false),

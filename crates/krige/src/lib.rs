@@ -16,7 +16,7 @@ use krige_core::Spec;
 
 pub use port::Listen;
 pub use session::{Access, Session, Target};
-pub use table::{ImportOptions, Imported, import};
+pub use table::{ImportOptions, import};
 
 /// Reads and validates a study file.
 pub fn read_spec(path: &Path) -> Result<Spec> {

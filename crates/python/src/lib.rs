@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use krige::{Access, ImportOptions, Imported, Listen, Session, Target};
+use krige::{Access, ImportOptions, Listen, Session, Target};
 use krige_client::{Client, Error, Kind};
 use krige_core::{Metrics, Outcome, Params, Report, Spec, Trial, TrialId, TrialState};
 use krige_proto::{AskStatus, params_from_wire};
@@ -259,7 +259,7 @@ impl Study {
     fn import_file(&self, py: Python<'_>, path: PathBuf, corrects: bool) -> PyResult<u32> {
         let importing =
             krige::import(&self.engine.client, self.name(), &path, ImportOptions { by_id: false, corrects });
-        self.wait(py, importing).map(|Imported { added, told, corrected, .. }| added + told + corrected)
+        self.wait(py, importing).map(|(done, _)| done.added + done.told + done.corrected)
     }
 
     fn pause(&self, py: Python<'_>) -> PyResult<()> {

@@ -60,7 +60,7 @@ impl Scatter {
     /// An unused point, drawn uniformly if the allowed region is not tiny; `None` only if there is none left.
     pub fn next(&mut self, history: &mut History, rng: &mut Random) -> Option<Point> {
         let drawn = first_unused(history, |cube| at_units(cube, |_| rng.random()));
-        if let Some(point) = drawn.or_else(|| self.leftovers.is_none().then(|| self.in_region(history, rng))?) {
+        if let Some(point) = drawn.or_else(|| self.in_region(history, rng)) {
             return Some(point);
         }
         let History { cube, used, .. } = history;
@@ -77,7 +77,9 @@ impl Scatter {
             cube.wander(&mut position, rng);
             Some(cube.decode(&position)).filter(|point| used.insert(point.clone()))
         };
-        (0..if cube.rules.is_empty() { 0 } else { PATIENCE }).find_map(draw)
+        let tries =
+            if cube.rules.is_empty() || self.leftovers.is_some() { 0 } else { SEARCH_EFFORT / cube.dim().max(3) };
+        (0..tries).find_map(draw)
     }
 }
 

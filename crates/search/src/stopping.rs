@@ -10,6 +10,9 @@ const REDUCTION: f64 = 3.0;
 const FIRST_RUNG_DIVISOR: f64 = 27.0;
 /// The most of the budget that is stopped before any trial has completed, unless `min_step` is given.
 const BLIND_SHARE: f64 = 0.25;
+/// A plausible gain is up to this many interquartile ranges above the median of so many trials' gains.
+const HOPE: f64 = 4.0;
+const LATEST_COMPLETED: usize = 12;
 const FEWEST_PEERS: usize = 2;
 const MOST_PEERS: usize = 50;
 /// How many of the latest trials are looked through for peers.
@@ -62,7 +65,26 @@ pub fn is_hopeless(spec: &Spec, trials: &[Trial], trial: &Trial, stopped: u32) -
     };
     let peers: Vec<Vec<f64>> = others().filter_map(standing).take(MOST_PEERS).collect();
     let better = peers.iter().filter(|theirs| dominates(theirs, &own)).count();
-    peers.len() >= FEWEST_PEERS && better as f64 >= share * (peers.len() + 1) as f64
+    peers.len() >= FEWEST_PEERS
+        && better as f64 >= share * (peers.len() + 1) as f64
+        && !may_yet_win(spec, others(), latest)
+}
+
+/// Whether a trial could still match the latest completed ones, if it gained as much from here as they plausibly did.
+/// Once search is choosing between points that early values cannot tell apart, this lets them run on.
+fn may_yet_win<'a>(spec: &Spec, others: impl Iterator<Item = &'a Trial>, latest: &Report) -> bool {
+    let counts =
+        |other: &&Trial| other.state == TrialState::Completed && spec.is_feasible(&other.params, &other.metrics);
+    let span = |other: &Trial| spec.losses(&at(other, latest.step)?.metrics).zip(spec.losses(&other.metrics));
+    let spans: Vec<_> = others.filter(counts).filter_map(span).take(LATEST_COMPLETED).collect();
+    let Some(mut hoped) = spec.losses(&latest.metrics).filter(|_| spans.len() >= FEWEST_PEERS) else { return false };
+    for (objective, hoped) in hoped.iter_mut().enumerate() {
+        let mut gains: Vec<f64> = spans.iter().map(|(then, end)| then[objective] - end[objective]).collect();
+        gains.sort_unstable_by(f64::total_cmp);
+        let (usual, spread) = (gains[gains.len() / 2], gains[gains.len() * 3 / 4] - gains[gains.len() / 4]);
+        *hoped -= usual + HOPE * spread;
+    }
+    !spans.iter().any(|(_, end)| dominates(end, &hoped))
 }
 
 /// The first report from `step` on.

@@ -28,6 +28,8 @@ pub struct Imported {
     pub corrected: u32,
     /// Rows that the study had already.
     pub known: u32,
+    /// Of those added, how many are at a point that had another result.
+    pub repeats: u32,
 }
 
 enum Step {
@@ -53,6 +55,7 @@ impl Study {
                 self.trials.iter().filter(|trial| matches!(trial.state, TrialState::Completed | TrialState::Failed))
             {
                 *held.entry(self.fingerprint(&trial.params, &trial.metrics)).or_default() += 1;
+                held.entry(self.fingerprint(&trial.params, &Metrics::new())).or_default();
             }
         }
         let (mut imported, mut steps, mut ids) = (Imported::default(), Vec::new(), HashSet::new());
@@ -88,12 +91,7 @@ impl Study {
     fn fingerprint(&self, point: &Point, metrics: &Metrics) -> Vec<u64> {
         let coordinate =
             |(param, &x): (&Param, &f64)| if param.domain.levels().is_some() { x.to_bits() } else { rounded(x) };
-        let values = self
-            .spec()
-            .objectives
-            .iter()
-            .filter_map(|objective| metrics.get(&objective.name))
-            .map(|&value| rounded(value));
+        let values = self.spec().judged_metrics().filter_map(|name| metrics.get(name)).map(|&value| rounded(value));
         self.spec().space.params.iter().zip(point.coordinates()).map(coordinate).chain(values).collect()
     }
 
@@ -114,6 +112,7 @@ impl Study {
             return Ok(None);
         }
         imported.added += 1;
+        imported.repeats += u32::from(held.contains_key(&self.fingerprint(&point, &Metrics::new())));
         Ok(Some(Step::Add(point, outcome)))
     }
 

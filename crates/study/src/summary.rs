@@ -21,7 +21,11 @@ impl Study {
 
     /// Why the study is in its state, or why no more runs. Empty while all is as expected.
     pub fn reason(&self) -> String {
-        let used = if self.record.exhausted { "every point of the space" } else { "the whole budget" };
+        let used = match self.record.exhausted {
+            true if self.spec().rules().next().is_some() => "every point that could be found within the constraints",
+            true => "every point of the space",
+            false => "the whole budget",
+        };
         let limit = |how: &str| self.limit_met().unwrap_or_else(|| format!("{used} has been {how}"));
         match self.pause() {
             Some(Pause::Asked) => "it was paused on request; `krige resume` goes on".into(),

@@ -54,6 +54,16 @@ impl Setup {
             let template =
                 Template::parse(&read_text(path, LARGEST_TEMPLATE)?, &params).map_err(Kind::Input.at(path))?;
             let folder = path.with_file_name(".").canonicalize().map_err(Kind::Input.at(path))?;
+            let lies_in = |case: &PathBuf| {
+                std::path::absolute(path)
+                    .is_ok_and(|path| std::path::absolute(case).is_ok_and(|case| path.starts_with(case)))
+            };
+            if options.case.as_ref().is_some_and(lies_in) && case.as_ref().is_some_and(|case| !folder.starts_with(case))
+            {
+                return Err(Kind::Input.at(path)(
+                    "its folder is a link out of the case, which all trials share; copy that in",
+                ));
+            }
             let within = case.as_ref().and_then(|case| folder.strip_prefix(case).ok()).unwrap_or(Path::new(""));
             Ok((within.join(path.file_name().unwrap_or_default()), template))
         };

@@ -61,6 +61,8 @@ pub struct Scope<'a> {
     pub space: &'a Space,
     pub coordinates: &'a [f64],
     pub metrics: &'a Metrics,
+    /// Sides that differ only by rounding are equal in inequalities too.
+    pub is_decimal: bool,
 }
 
 const MOOT: Verdict = Verdict::new(true, f64::NEG_INFINITY);
@@ -102,7 +104,7 @@ impl Expression {
             Self::Compare(comparison, sides) => sides[0]
                 .value(scope)
                 .zip(sides[1].value(scope))
-                .map_or(MOOT, |(left, right)| comparison.judge(left, right)),
+                .map_or(MOOT, |(left, right)| comparison.judge(left, right, scope.is_decimal)),
             _ => unreachable!("the parser puts no number where a condition belongs"),
         }
     }
@@ -152,12 +154,13 @@ impl Operation {
 }
 
 impl Comparison {
-    fn judge(self, left: f64, right: f64) -> Verdict {
+    fn judge(self, left: f64, right: f64, is_decimal: bool) -> Verdict {
         let (gap, are_whole) = (left - right, left.fract() == 0.0 && right.fract() == 0.0);
         let size = if left == 0.0 || right == 0.0 { 1e-3 } else { left.abs().max(right.abs()) };
         let is_equal = || gap == 0.0 || (!are_whole && gap.is_finite() && gap.abs() <= TOLERANCE * size);
         match self {
             _ if gap.is_nan() => Verdict::new(false, f64::INFINITY),
+            Self::Less | Self::AtMost if is_decimal && is_equal() => Verdict::new(self == Self::AtMost, 0.0),
             Self::Less => Verdict::new(left < right, gap),
             Self::AtMost => Verdict::new(left <= right, gap),
             Self::Equal => Verdict { holds: is_equal(), gap: gap.abs(), residual: Some(gap) },

@@ -16,6 +16,8 @@ pub struct Constraint {
     pub params: Vec<usize>,
     /// With none, it can be judged before a trial runs.
     pub metrics: Vec<String>,
+    /// It names only parameters with levels, whose values are exact decimals.
+    is_decimal: bool,
     expression: Expression,
 }
 
@@ -27,7 +29,7 @@ impl Constraint {
 
     /// A metric that is missing breaks it.
     pub fn judge(&self, space: &Space, coordinates: &[f64], metrics: &Metrics) -> Verdict {
-        self.expression.judge(&Scope { space, coordinates, metrics })
+        self.expression.judge(&Scope { space, coordinates, metrics, is_decimal: self.is_decimal })
     }
 
     /// How it was understood, for the user to check.

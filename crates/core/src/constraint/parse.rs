@@ -45,9 +45,10 @@ pub fn constraint(text: &str, space: &Space, objectives: &[&str]) -> Parsed<Cons
         return Err(unexpected(Some(token)));
     }
     let Parser { params, metrics, .. } = parser;
+    let is_decimal = metrics.is_empty() && params.iter().all(|&index| space.params[index].domain.levels().is_some());
     match condition(expression)? {
         _ if params.is_empty() && metrics.is_empty() => Err("it names no parameter and no metric".into()),
-        expression => Ok(Constraint { text: text.trim().to_owned(), params, metrics, expression }),
+        expression => Ok(Constraint { text: text.trim().to_owned(), params, metrics, is_decimal, expression }),
     }
 }
 
@@ -224,10 +225,11 @@ impl Parser<'_> {
             return Ok(Expression::Number(flag.into()));
         }
         let is_known = self.objectives.contains(&name) || name == Spec::DURATION;
+        let swapped = self.space.names().find(|param| name.len() == 2 && param.chars().rev().eq(name.chars()));
         let other_case = self.objectives.iter().copied().find(|known| known.eq_ignore_ascii_case(name));
-        if let Some(meant) = near_miss(name, self.space.names()).or(other_case).filter(|_| !is_known) {
+        if let Some(meant) = near_miss(name, self.space.names()).or(other_case).or(swapped).filter(|_| !is_known) {
             return Err(format!(
-                "`{name}` is not a parameter; did you mean `{meant}`? A metric needs a less similar name"
+                "`{name}` is unknown; did you mean `{meant}`? Another metric needs a less similar name"
             ));
         }
         if !(1..=Spec::LONGEST_NAME).contains(&name.len()) {

@@ -1,6 +1,6 @@
 //! `export`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter, Write};
 use std::iter::once;
 
@@ -98,12 +98,15 @@ pub fn write_batch(spec: &Spec, points: &[(TrialId, Params)]) -> Result<()> {
 async fn write_csv(client: &Client, spec: &Spec) -> Result<()> {
     // The header needs every metric's name, so the rows wait.
     let (mut rows, mut others, has_constraints) = (Vec::new(), BTreeSet::new(), !spec.constraints.is_empty());
+    let names: BTreeSet<&str> = spec.space.names().collect();
     let keep = |trial: Trial<Params>| {
+        let dropped = trial.params.iter().filter(|(name, _)| !names.contains(name.as_str()));
+        let dropped: BTreeMap<_, _> = dropped.map(|(name, value)| (name.clone(), cell(value))).collect();
         let start = [trial.id.to_string(), trial.state.to_string()].into_iter().chain(param_cells(spec, &trial.params));
         let feasible = has_constraints.then(|| is_feasible(&trial, spec).map(|it| it.to_string()).unwrap_or_default());
         let end: Vec<String> = feasible.into_iter().chain([reason(&trial).map(as_text).unwrap_or_default()]).collect();
         others.extend(trial.metrics.keys().cloned());
-        rows.push((start.collect::<StringRecord>(), end, trial.metrics));
+        rows.push((start.collect::<StringRecord>(), end, trial.metrics, dropped));
         Ok(())
     };
     client.for_each_trial(spec, &[], keep).await?;
@@ -111,16 +114,21 @@ async fn write_csv(client: &Client, spec: &Spec) -> Result<()> {
     others.retain(|name| !metrics.contains(name));
     metrics.extend(others);
     let end = has_constraints.then_some("feasible").into_iter().chain(["reason"]).map(String::from);
+    // Parameters that an update has removed come last.
+    let former: BTreeSet<String> = rows.iter().flat_map(|(.., dropped)| dropped.keys().cloned()).collect();
+    let end = end.chain(former.iter().map(|name| format!("params.{name}")));
     let header = ["id".into(), "state".into()].into_iter().chain(titles(spec, &metrics)).chain(end).collect();
-    let whole = |(mut row, end, values): (StringRecord, Vec<String>, Metrics)| {
-        row.extend(
-            metrics
-                .iter()
-                .map(|name| values.get(name).map(|&value| cell(&value.into())).unwrap_or_default())
-                .chain(end),
-        );
-        row
-    };
+    let whole =
+        |(mut row, end, values, mut dropped): (StringRecord, Vec<String>, Metrics, BTreeMap<String, String>)| {
+            row.extend(
+                metrics
+                    .iter()
+                    .map(|name| values.get(name).map(|&value| cell(&value.into())).unwrap_or_default())
+                    .chain(end),
+            );
+            row.extend(former.iter().map(|name| dropped.remove(name).unwrap_or_default()));
+            row
+        };
     write_rows(once(header).chain(rows.into_iter().map(whole)))
 }
 

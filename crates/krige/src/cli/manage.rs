@@ -4,8 +4,9 @@ use std::path::Path;
 
 use krige_client::{Client, Kind, Result, Study, StudyFolder, write_atomically};
 use krige_core::{Params, Spec, did_you_mean};
+use krige_proto::ImportResultsResponse;
 
-use crate::table::{ImportOptions, Imported};
+use crate::ImportOptions;
 
 fn explain_constraints(spec: &Spec) {
     spec.constraints.iter().for_each(|constraint| tracing::info!("the constraint {}", constraint.reading(&spec.space)));
@@ -72,7 +73,8 @@ pub async fn delete(client: &Client, dir: &Path, name: &str, keeps_backup: bool)
 }
 
 pub async fn import(client: &Client, name: &str, path: &Path, options: ImportOptions) -> Result<()> {
-    let Imported { added, told, corrected, known, unfinished } = crate::import(client, name, path, options).await?;
+    let (ImportResultsResponse { added, told, corrected, known, repeats }, unfinished) =
+        crate::import(client, name, path, options).await?;
     let counts = [
         (added, "added as earlier results"),
         (told, "taken as results of running trials"),
@@ -83,5 +85,10 @@ pub async fn import(client: &Client, name: &str, path: &Path, options: ImportOpt
     let said: Vec<String> =
         counts.iter().filter(|(count, _)| *count > 0).map(|(count, how)| format!("{count} {how}")).collect();
     tracing::info!("{}: {}", path.display(), if said.is_empty() { "it has no rows".into() } else { said.join(", ") });
+    if repeats > 0 {
+        tracing::warn!(
+            "{repeats} are at points that had another result, and both count; `krige tell {name} ID --correct` mends a typo"
+        );
+    }
     Ok(())
 }

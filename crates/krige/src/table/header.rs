@@ -12,6 +12,8 @@ pub enum Column {
     Judged(String),
     /// Kept as a metric if it holds numbers.
     Other(String),
+    /// Marked as a parameter or objective, which the study does not have.
+    Foreign,
     Ignored,
 }
 
@@ -24,13 +26,15 @@ fn fold(name: &str) -> String {
 }
 
 /// The name that `title` means: as it is, or else in another letter case, or else without a unit such as `(°C)`.
-fn find<'a>(title: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<(usize, &'a str)> {
-    let bare = title.rsplit_once(['(', '[']).filter(|_| title.ends_with([')', ']'])).map_or(title, |(name, _)| name);
+fn find<'a>(title: &str, titles: &[&str], names: impl Iterator<Item = &'a str> + Clone) -> Option<(usize, &'a str)> {
+    let bare = title.rsplit_once(['(', '[']).filter(|_| title.ends_with([')', ']'])).map(|(name, _)| name);
+    // Beside `y`, the title `y (sd)` is something else.
+    let bare = bare.filter(|bare| titles.iter().all(|other| fold(other) != fold(bare)));
     let folded = |title: &str| {
         let title = fold(title);
         names.clone().enumerate().find(|(_, name)| fold(name) == title)
     };
-    names.clone().enumerate().find(|(_, name)| *name == title).or_else(|| folded(title)).or_else(|| folded(bare))
+    names.clone().enumerate().find(|(_, name)| *name == title).or_else(|| folded(title)).or_else(|| folded(bare?))
 }
 
 fn after<'a>(title: &'a str, prefixes: &[&str]) -> Option<&'a str> {
@@ -43,20 +47,25 @@ fn after<'a>(title: &'a str, prefixes: &[&str]) -> Option<&'a str> {
 pub fn columns(titles: &[&str], spec: &Spec) -> Vec<Column> {
     let titles: Vec<&str> = titles.iter().map(|title| title.strip_prefix('\'').unwrap_or(title)).collect();
     let (params, judged): (Vec<&str>, Vec<&str>) = (spec.space.names().collect(), spec.judged_metrics().collect());
-    let param = |title: &str| find(title, params.iter().copied()).map(|(index, _)| Column::Param(index));
-    let metric = |title: &str| find(title, judged.iter().copied()).map(|(_, name)| Column::Judged(name.into()));
+    let param = |title: &str| find(title, &titles, params.iter().copied()).map(|(index, _)| Column::Param(index));
+    let metric =
+        |title: &str| find(title, &titles, judged.iter().copied()).map(|(_, name)| Column::Judged(name.into()));
     let other = |title: &str| {
         if (1..=Spec::LONGEST_NAME).contains(&title.len()) { Column::Other(title.into()) } else { Column::Ignored }
     };
     let is_optunas = titles.iter().any(|title| param(title).is_none() && after(title, &["params_"]).is_some());
     let prefixed = |title: &str| {
         if let Some(name) = after(title, &["params.", "params_"]) {
-            return Some(param(name).unwrap_or(Column::Ignored));
+            return Some(param(name).unwrap_or(Column::Foreign));
         }
         let objective =
             |index: usize| spec.objectives.get(index).map(|objective| Column::Judged(objective.name.clone()));
         match after(title, &["values_", "value_"]).filter(|_| is_optunas) {
-            Some(name) => Some(metric(name).or_else(|| objective(name.parse().ok()?)).unwrap_or_else(|| other(name))),
+            Some(name) => Some(
+                metric(name)
+                    .or_else(|| objective(name.parse().ok()?))
+                    .unwrap_or_else(|| if name.parse::<u8>().is_ok() { Column::Foreign } else { other(name) }),
+            ),
             None if is_optunas && title.eq_ignore_ascii_case("value") => objective(0),
             None => after(title, &["metrics.", "user_attrs_"]).map(|name| metric(name).unwrap_or_else(|| other(name))),
         }
@@ -89,6 +98,12 @@ pub fn fault(columns: &[Column], titles: &[&str], spec: &Spec) -> Option<String>
         columns.iter().enumerate().find(|(index, column)| is_unique(column) && columns[..*index].contains(column));
     if let Some((index, _)) = twice {
         return Some(format!("the column `{}` comes twice; remove or rename one", titles[index]));
+    }
+    if let Some(index) = columns.iter().position(|column| *column == Column::Foreign) {
+        return Some(format!(
+            "the study has nothing for the column `{}`; add that to it, or remove the column",
+            titles[index]
+        ));
     }
     let by_id = columns.contains(&Column::Id);
     let params = spec

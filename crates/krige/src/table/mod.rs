@@ -10,7 +10,8 @@ use std::path::Path;
 
 use krige_client::{Client, Kind, Result, read_text};
 use krige_core::{Domain, Metrics, Outcome, Param, Params, Spec, Trial, TrialId};
-use krige_proto::{ImportedResult, params_to_wire};
+use krige_proto::{ImportResultsResponse, ImportedResult, params_to_wire};
+use serde_json::Value;
 
 const LARGEST_FILE: usize = 1 << 30;
 
@@ -35,19 +36,14 @@ pub struct ImportOptions {
     pub corrects: bool,
 }
 
-/// How many rows came to each end.
-#[derive(Debug)]
-pub struct Imported {
-    pub added: u32,
-    pub told: u32,
-    pub corrected: u32,
-    pub known: u32,
-    /// Blank, still running, or stopped part of the way.
-    pub unfinished: u32,
-}
-
-/// Takes in all of the file, or nothing.
-pub async fn import(client: &Client, name: &str, path: &Path, options: ImportOptions) -> Result<Imported> {
+/// Takes in all of the file, or nothing. Also returns how many rows were left: those that are blank, still running,
+/// stopped part of the way, or failed before they had all their parameters.
+pub async fn import(
+    client: &Client,
+    name: &str,
+    path: &Path,
+    options: ImportOptions,
+) -> Result<(ImportResultsResponse, u32)> {
     let spec = client.study(name).await?.spec;
     let text = read_text(path, LARGEST_FILE)?.replace("\r\n", "\n").replace('\r', "\n");
     let text = text.trim_start_matches('\u{feff}');
@@ -84,8 +80,13 @@ pub async fn import(client: &Client, name: &str, path: &Path, options: ImportOpt
             (id, Some(problem)) if options.by_id || (id > 0 && (is_batch || entry.params.is_empty())) => {
                 return Err(at_line(problem));
             }
-            _ => (0, entry.with_constants(&spec)),
+            _ => (0, entry.completed_params(&spec)),
         };
+        let is_partial =
+            || spec.space.build(|_, param| params.get(&param.name).map(|it| param.domain.place(it)).ok_or(())).is_err();
+        if trial_id == 0 && matches!(outcome, Outcome::Failed { .. }) && is_partial() {
+            continue;
+        }
         results.push(ImportedResult {
             line: entry.line,
             trial_id,
@@ -95,7 +96,7 @@ pub async fn import(client: &Client, name: &str, path: &Path, options: ImportOpt
     }
     let unfinished = (entries.len() - results.len()) as u32;
     let done = client.import(name, results, options.corrects).await.map_err(|error| error.kind.at(path)(error))?;
-    Ok(Imported { added: done.added, told: done.told, corrected: done.corrected, known: done.known, unfinished })
+    Ok((done, unfinished))
 }
 
 impl Entry {
@@ -121,8 +122,11 @@ impl Entry {
         let differs = |Param { name, domain, .. }: &Param| {
             let (given, actual) = (self.params.get(name)?, params.get(name)?);
             let is_same = match (domain, given.as_f64().zip(actual.as_f64())) {
-                (Domain::Range { low, high, .. }, Some((given, actual))) => {
-                    let slack = self.slack.get(name).map_or(0.0, |slack| slack.min(0.05 * (high - low)));
+                (Domain::Range { low, high, log }, Some((given, actual))) => {
+                    let slack = self
+                        .slack
+                        .get(name)
+                        .map_or(0.0, |slack| slack.min(if *log { 0.5 * actual } else { 0.05 * (high - low) }));
                     (given - actual).abs() <= slack.max(1e-9 * actual.abs())
                 }
                 _ => {
@@ -135,11 +139,13 @@ impl Entry {
         spec.space.params.iter().find_map(differs)
     }
 
-    /// A constant needs no column.
-    fn with_constants(&self, spec: &Spec) -> Params {
+    /// A constant needs no column, and a blank is the choice `null` where there is one.
+    fn completed_params(&self, spec: &Spec) -> Params {
         let mut params = self.params.clone();
-        for Param { name, domain, .. } in spec.space.params.iter().filter(|param| param.domain.levels() == Some(1)) {
-            params.entry(name).or_insert_with(|| domain.value(0.0));
+        for Param { name, domain, .. } in &spec.space.params {
+            if let Some(level) = if domain.levels() == Some(1) { Some(0.0) } else { domain.coordinate(&Value::Null) } {
+                params.entry(name).or_insert_with(|| domain.value(level));
+            }
         }
         params
     }

@@ -114,7 +114,7 @@ impl Sheet<'_> {
                 Column::Other(name) => {
                     entry.metrics.extend(self.number(index, cell, None).map(|(value, _)| (name.clone(), value)))
                 }
-                Column::Ignored => {}
+                Column::Foreign | Column::Ignored => {}
             }
         }
         // Optuna writes the time taken for every trial, whether or not it has a result.
