@@ -73,8 +73,8 @@ impl Search {
         }
     }
 
-    /// Starts on `wanted` points, unless a batch is under way.
-    pub fn start(&mut self, study: &Study, wanted: usize) {
+    /// Starts on `wanted` points, with `backlog` more to follow, unless a batch is under way.
+    pub fn start(&mut self, study: &Study, wanted: usize, backlog: usize) {
         if wanted == 0 || self.running.is_some() {
             return;
         }
@@ -109,6 +109,7 @@ impl Search {
             let mut searcher = searcher.unwrap_or_else(|| Searcher::new(&spec, seed).around_each_fit(Arc::new(timed)));
             unseen.into_iter().for_each(|(id, point, status)| searcher.observe(id, &point, status));
             glimpses.into_iter().for_each(|(id, step, losses)| searcher.glimpse(id, step, losses));
+            searcher.set_backlog(backlog);
             let points =
                 searcher.propose(wanted).into_iter().map(|proposal| (proposal.point, proposal.origin)).collect();
             batches.observe(began.elapsed().as_secs_f64());

@@ -165,7 +165,8 @@ impl Task {
             let answers = live.asks.serve(&mut live.study);
             let changes = live.study.take_changes();
             live.search.note(changes.as_ref().map_or(&[], |changes| &changes.trials));
-            live.search.start(&live.study, live.study.shortfall(live.asks.next_batch()));
+            let [wanted, all] = [live.asks.next_batch(), live.asks.demand()].map(|it| live.study.shortfall(it));
+            live.search.start(&live.study, wanted, all - wanted);
             if let Some(changes) = changes {
                 self.shared.writer.commit(changes).await?;
             }

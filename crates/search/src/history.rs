@@ -52,6 +52,8 @@ pub struct History {
     values: Vec<f64>,
     result_of: HashMap<TrialId, usize>,
     pub pending: BTreeMap<TrialId, Pending>,
+    /// How many more points are waited for, beyond the batch that is being chosen.
+    pub backlog: usize,
     /// The best of the results that [count](Self::counts).
     pub front: Front<usize>,
     curves: Curves,
@@ -84,6 +86,7 @@ impl History {
             values: Vec::new(),
             result_of: HashMap::new(),
             pending: BTreeMap::new(),
+            backlog: 0,
             front: Front::default(),
             curves: Curves::default(),
             failures: 0,
@@ -173,6 +176,11 @@ impl History {
 
     pub fn len(&self) -> usize {
         self.results.len()
+    }
+
+    /// How many workers there seem to be.
+    pub fn crowd(&self) -> usize {
+        self.pending.len() + self.backlog
     }
 
     fn width(&self) -> usize {

@@ -77,6 +77,11 @@ impl Searcher {
         self.history.observe(id, point, status);
     }
 
+    /// Says how many points are waited for beyond the next batch. A crowd gets the cheaper method.
+    pub fn set_backlog(&mut self, points: usize) {
+        self.history.backlog = points;
+    }
+
     /// Takes in how far a running trial has got.
     pub fn glimpse(&mut self, id: TrialId, step: f64, losses: Vec<f64>) {
         self.history.pending.entry(id).and_modify(|trial| trial.reached = Some((step, losses)));
@@ -118,8 +123,8 @@ impl Searcher {
 
     /// The model cannot see past its neighbourhood, so this is how a long study leaves a local optimum.
     fn start_afresh_if_stalled(&mut self) {
-        let History { hopeful_at, ref pending, .. } = self.history;
-        let patience = hopeful_at.max(LEAST_PATIENCE + ROUNDS_OF_PATIENCE * pending.len());
+        let hopeful_at = self.history.hopeful_at;
+        let patience = hopeful_at.max(LEAST_PATIENCE + ROUNDS_OF_PATIENCE * self.history.crowd());
         // Under noise, a best result that stands for long was only lucky.
         if self.history.len() > hopeful_at + patience && !self.options.repeats {
             self.history.start_afresh();
@@ -167,7 +172,7 @@ impl Searcher {
         let wanted = count - batch.len();
         let by_ei = match options.strategy {
             Strategy::Ei => wanted,
-            Strategy::Auto => wanted.min(MOST_PENDING_FOR_EI.saturating_sub(history.pending.len())),
+            Strategy::Auto => wanted.min(MOST_PENDING_FOR_EI.saturating_sub(history.crowd())),
             _ => 0,
         };
         let mut liar = Liar::new(history, surrogate, if by_ei > 0 { options.lie } else { Lie::Believer });
