@@ -38,6 +38,7 @@ pub struct Proposal {
 pub struct Searcher {
     options: SearchOptions,
     seed: u64,
+    may_start_afresh: bool,
     history: History,
     surrogate: Surrogate,
     /// The study file's start points that may still be untried.
@@ -56,6 +57,8 @@ impl Searcher {
         Self {
             options: spec.search,
             seed,
+            // Under noise a best result may stand for long by luck, and stopped trials are too cheap to count.
+            may_start_afresh: !spec.search.repeats && spec.stopping.is_none(),
             surrogate: Surrogate::new(&history, spec.search.kernel),
             start: spec.start.clone().into_iter(),
             scatter: Scatter::new(spec),
@@ -125,8 +128,7 @@ impl Searcher {
     fn start_afresh_if_stalled(&mut self) {
         let hopeful_at = self.history.hopeful_at;
         let patience = hopeful_at.max(LEAST_PATIENCE + ROUNDS_OF_PATIENCE * self.history.crowd());
-        // Under noise, a best result that stands for long was only lucky.
-        if self.history.len() > hopeful_at + patience && !self.options.repeats {
+        if self.may_start_afresh && self.history.len() > hopeful_at + patience {
             self.history.start_afresh();
             self.surrogate = Surrogate::new(&self.history, self.options.kernel);
         }
