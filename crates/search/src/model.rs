@@ -123,7 +123,7 @@ impl Model {
     fn rebuild(&mut self, history: &History, is_revised: bool, around_fit: AroundFit) -> Result<(), Singular> {
         let count = history.len();
         // A crowd of workers brings results faster than any fit could follow.
-        let stride = history.crowd() / 4;
+        let stride = history.crowd().saturating_sub(MOST_MEMBERS) / 3;
         // After a flood of results, a fit that began before it is out of date.
         let is_current = !is_revised && count < self.refit_due + stride.max(self.members.len() / 4);
         let is_due = count >= self.refit_due || is_revised;
