@@ -50,8 +50,13 @@ fn a_sheet_reads_the_same_however_it_was_saved_and_never_doubles() {
 fn a_bad_row_is_named_by_its_line_and_nothing_is_taken() {
     let lab = study();
     for (rows, cause) in [
-        ("\n\n3,8,Adam,0.5", "line 6: rate = 3.0 is outside"),
-        ("1,8,rmsprop,0.5", "line 4: kind = \"rmsprop\" is outside"),
+        ("\n\nfast,8,Adam,0.5", "line 6: rate = `fast` is not a plain number"),
+        (
+            "1,,Adam,0.5\n1,8,Adam,1\n1,8,Adam,x",
+            "2 rows cannot be read, so none was taken:\n  line 4: parameter `batch_size`",
+        ),
+        ("1,,Adam,0.5\n1,8,Adam,1\n1,8,Adam,x", "has no value\n  line 6: loss = `x`"),
+        ("1,8,Adam,0.\u{200b}5", "invisible character after `0.`: U+200B"),
         ("1,8,=sgd,0.5", "line 4: parameter `momentum` has no value"),
         ("1,8,Adam,85%", "line 4: loss = `85%` is not a plain number"),
         ("1,8,Adam,0,5", "line 4: it has more cells"),
@@ -140,7 +145,8 @@ fn nothing_that_matters_is_dropped_unsaid() {
     lab.write("b.csv", "x,scale,loss,cost,state\n1,log,5,3,\n2,,,,FAIL\n");
     lab.write("c.csv", "value,params_x,params_scale,params_depth,user_attrs_cost\n1,1,log,7,1\n");
     lab.run("import s a.csv", 0);
-    lab.run("import s b.csv", 0).says("where both now count: 1");
+    lab.run("import s b.csv", 2).says("line 2: trial 1 was imported with another result: cost 30 -> 3; --correct");
+    lab.run("import s b.csv --repeat", 0).says("where both now count: 1");
     lab.run("import s c.csv", 2).says("nothing for the column `params_depth`");
     assert!(lab.trials().len() == 2 && lab.run("best s", 0).stdout.starts_with("best trial 2"));
     lab.write_study("", "x = { type = 'float', low = 0, high = 9 }");
@@ -193,4 +199,84 @@ fn a_mended_sheet_says_what_it_changes_and_what_it_leaves_out() {
     mended.says("trial 3: loss 6 -> 7");
     mended.says("trial 1: loss 63 -> 36");
     assert_eq!(lab.trials().len(), 3);
+}
+
+#[test]
+fn missing_results_are_left_and_rows_outside_the_space_are_kept_and_both_are_counted() {
+    let lab = study();
+    let rows =
+        "1,8,Adam,NA,NA\n1,9,Adam,,#N/A\n3,8,Adam,NA,0.25\n1,8,rmsprop,,0.5\n1,8,lion,,0.5\n1,7,Adam\u{200b},,0.75";
+    lab.write("old.csv", &format!("rate,batch_size,kind,momentum,lo\u{ad}ss\n{rows}\n"));
+    let import = lab.run("import s old.csv", 0);
+    import.says("4 added as earlier results, 2 left");
+    import.says("1 lie outside the space in `rate`, and are kept (first on line 4)");
+    import.says("2 lie outside the space in `kind`");
+    lab.run("import s old.csv", 0).says("4 known already");
+    assert_eq!(results(&lab)[0], json!(["completed", { "rate": 3.0, "batch_size": 8.0, "kind": "Adam" }, 0.25]));
+    assert_eq!(
+        Vec::from_iter(lab.trials().iter().map(|it| it["params"]["kind"].clone()))[1..],
+        ["rmsprop", "lion", "Adam"]
+    );
+    lab.run("run s.toml -- echo loss={rate}", 0);
+}
+
+#[test]
+fn rounded_shares_keep_their_sum_and_wrong_ones_are_said_to_break_it() {
+    let shares = ["a", "b", "c"].map(|name| format!("{name} = {{ type = 'float', low = 0, high = 100 }}")).join("\n");
+    let lab = Lab::new("constraints = ['a + b + c == 100']", &shares);
+    lab.run("create s.toml", 0);
+    let rows = [
+        [33.33, 33.33, 33.33],
+        [16.7, 16.7, 66.7],
+        [0.0, 6.3, 93.8],
+        [50.0, 33.3, 16.6],
+        [50.0, 25.0, 24.0],
+        [33.33, 33.33, 33.3],
+    ];
+    let lines = rows.iter().zip(1..).map(|([a, b, c], number)| format!("{a},{b},{c},{}\n", -number));
+    lab.write("old.csv", &format!("a,b,c,loss\n{}33.31,33.31,33.31,-9\n", String::from_iter(lines)));
+    let import = lab.run("import s old.csv", 0);
+    import.says("5 broke a constraint only by rounding");
+    import.says("2 break the constraint `a + b + c == 100`, and cannot be best (first on line 6)");
+    lab.run("import s old.csv", 0).says("7 known already");
+    for (trial, given) in lab.trials().iter().zip(rows) {
+        let kept = ["a", "b", "c"].map(|name| trial["params"][name].as_f64().unwrap());
+        assert_eq!(trial["feasible"], given[2] != 24.0);
+        assert!(
+            kept.iter()
+                .zip(given)
+                .all(|(kept, given)| (kept - given).abs() < 0.0502 && (*kept == 0.0) == (given == 0.0))
+        );
+    }
+    assert!(lab.run("best s", 0).stdout.starts_with("best trial 6"));
+}
+
+#[test]
+fn rays_config_and_optunas_constraints_are_read() {
+    let ray = ",loss,done,trial_id,hostname,config/x,config/epochs,config/model/depth,logdir\n0,0.5,False,98_0,vm,0.25,3,2,98_0\n";
+    let lab =
+        Lab::new("", &format!("{}\n'model.depth' = {{ type = 'int', low = 1, high = 3 }}", crate::lab::ONE_FLOAT));
+    lab.run("create s.toml", 0);
+    lab.write("ray.csv", &format!("{ray}1,0.4,False,98_1,vm,0.5,9,2,98_1\n"));
+    lab.run("import s ray.csv", 2).says("the column `config/epochs` varies");
+    lab.write("ray.csv", ray);
+    lab.run("import s ray.csv", 0);
+    assert_eq!(results(&lab), [json!(["completed", { "x": 0.25, "model.depth": 2 }, 0.5])]);
+
+    for (title, broken, kept) in [(":slack", "0.3", "-0.1"), (":0", "0.3", "0"), ("", "\"(0.3,)\"", "[-0.1]")] {
+        let sheet =
+            format!("number,value,params_x,system_attrs_constraints{title}\n0,1,0.1,{broken}\n1,2,0.2,{kept}\n");
+        for (constraints, code, said) in [
+            ("'slack <= 0'", 0, "2 added"),
+            ("'slack <= 20'", 2, "only for a constraint such as `NAME <= 0`"),
+            ("", 0, "rows that broke it in Optuna can be best"),
+        ] {
+            let lab = Lab::new(&format!("constraints = [{constraints}]"), crate::lab::ONE_FLOAT);
+            lab.write("optuna.csv", &sheet);
+            lab.run("create s.toml", 0);
+            let import = lab.run("import s optuna.csv", code);
+            import.says(if code == 2 && title.is_empty() { "there is no column `slack`" } else { said });
+            assert!(said != "2 added" || lab.run("best s", 0).stdout.starts_with("best trial 2"));
+        }
+    }
 }

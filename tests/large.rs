@@ -48,7 +48,7 @@ fn a_digest_is_not_trusted_after_a_crash_a_swapped_store_or_damage() {
 fn a_bad_row_after_many_messages_takes_back_the_whole_import() {
     let lab = Lab::new("", ONE_FLOAT);
     lab.run("create s.toml", 0);
-    lab.write("known.csv", &sheet(200_000, "2,1\n"));
+    lab.write("known.csv", &sheet(200_000, "two,1\n"));
     let _coordinator = lab.serve("serve");
     lab.run("import s known.csv", 2).says("line 200001");
     assert!(lab.trials().is_empty());

@@ -8,8 +8,11 @@ mod changes;
 mod chaos;
 mod cluster;
 mod commands;
+mod credit;
 #[path = "support/crew.rs"]
 mod crew;
+mod curves;
+mod damage;
 mod failover;
 mod import;
 mod jobs;

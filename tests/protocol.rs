@@ -26,7 +26,7 @@ fn ask(count: u32, request_id: &str) -> AskRequest {
 
 fn tell(assignment: &Assignment, kind: Option<outcome::Kind>) -> TellRequest {
     let (trial_id, attempt_id) = (assignment.trial_id, assignment.attempt_id.clone());
-    TellRequest { study: "s".into(), trial_id, attempt_id, outcome: Some(Outcome { kind }), progress: Vec::new() }
+    TellRequest { study: "s".into(), trial_id, attempt_id, outcome: Some(Outcome { kind }), ..Default::default() }
 }
 
 fn loss(value: f64) -> Option<outcome::Kind> {

@@ -73,7 +73,7 @@ pub async fn tell(client: &Client, spec: &Spec, Assignment { trial_id, attempt_i
     let metrics = [("y".into(), y * rand::random_range(0.99..1.01))].into();
     let outcome = Some(krige_core::Outcome::Completed { metrics }.into());
     client
-        .tell(&TellRequest { study: spec.name.clone(), trial_id, attempt_id, outcome, progress: Vec::new() })
+        .tell(&TellRequest { study: spec.name.clone(), trial_id, attempt_id, outcome, ..Default::default() })
         .await
         .unwrap();
 }

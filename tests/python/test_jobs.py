@@ -26,7 +26,7 @@ def test_every_feature_works_in_one_study():
             "n": {"type": "int", "low": 1, "high": 9, "when": {"kind": "b"}},
         },
         constraints=["x + n <= 8", "cost <= 0.9"],
-        start=[{"x": x, "kind": "b", "n": 4} for x in (0.3, 0.4, 0.5)] + [{"x": 0.6, "kind": "a"}],
+        start=[{"x": x, "kind": "b", "n": 2} for x in (0.3, 0.4, 0.5)] + [{"x": 0.6, "kind": "a"}],
         search={"repeats": True},
         stopping={"rule": "asha"},
     )
@@ -42,6 +42,8 @@ def test_every_feature_works_in_one_study():
             else:
                 s.tell(trial, math.nan if x < 0.05 else metrics)
     assert {"completed", "stopped"} <= {trial.state for trial in s.trials}
+    # Search must find n = 4 by itself. One that learns nothing tries it once in fourteen trials.
+    assert sum(trial.params.get("n") == 4 for trial in s.trials) > 30
     assert s.best == s.front and sum(trial.params.get("n") == 4 for trial in s.front) > 8
     for trial in s.front:
         assert trial.state == "completed" and trial.params["x"] <= 0.9

@@ -39,7 +39,7 @@ impl Server {
         let server = Self { folder, wrapper, host: host.into(), port };
         let options = ["-U", "krige", "-E", "UTF8", "--no-sync", "--pwfile", "password", "-A", "scram-sha-256"];
         succeed(server.program("initdb").args(options));
-        std::fs::write(server.data().join("pg_hba.conf"), "host all all samenet scram-sha-256\n").unwrap();
+        std::fs::write(server.data().join("pg_hba.conf"), "host all,replication all samenet scram-sha-256\n").unwrap();
         server.resume();
         server
     }
@@ -66,6 +66,21 @@ impl Server {
     /// With no checkpoint, as in a crash.
     pub fn crash(&self) {
         succeed(self.program("pg_ctl").args(["stop", "-m", "immediate"]));
+    }
+
+    /// A copy of the database as it is now, which hears of no later commit.
+    pub fn replica(&self) -> PathBuf {
+        let copy = self.folder.path().join("replica");
+        succeed(self.program("pg_basebackup").args(["--no-sync", "-c", "fast", "-d", &self.url(), "-D"]).arg(&copy));
+        copy
+    }
+
+    /// The server crashes, and `replica` takes over its address.
+    pub fn promote(&self, replica: PathBuf) {
+        self.crash();
+        std::fs::rename(self.data(), self.folder.path().join("former")).unwrap();
+        std::fs::rename(replica, self.data()).unwrap();
+        self.resume();
     }
 
     pub fn psql(&self) -> Command {

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 use tonic::{Response, Status};
 
 use crate::connection::Stub;
+use crate::curves::Curves;
 use crate::{Kind, Link, Result};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
@@ -26,6 +27,7 @@ pub trait Locate: Send + Sync {
 #[derive(Clone)]
 pub struct Client {
     pub(crate) locator: Arc<dyn Locate>,
+    pub(crate) curves: Arc<Curves>,
     link: Arc<Mutex<Option<Arc<Link>>>>,
     patience: Duration,
     awaits_study: bool,
@@ -33,7 +35,13 @@ pub struct Client {
 
 impl Client {
     pub fn new(locator: Arc<dyn Locate>) -> Self {
-        Self { locator, link: Arc::default(), patience: Duration::from_secs(10), awaits_study: false }
+        Self {
+            locator,
+            curves: Arc::default(),
+            link: Arc::default(),
+            patience: Duration::from_secs(10),
+            awaits_study: false,
+        }
     }
 
     /// The same connection, giving up on an absent coordinator only after `patience`.

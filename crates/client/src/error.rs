@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::fmt::Display;
 use std::path::Path;
 
+use krige_core::name_invisible;
 use krige_proto::headers::MAY_COME;
 use tonic::{Code, Status};
 
@@ -31,7 +32,12 @@ pub struct Error {
 
 impl Kind {
     pub fn because(self, message: impl Display) -> Error {
-        Error { kind: self, message: message.to_string(), may_come: false }
+        let mut message = message.to_string();
+        // A message about input quotes it, and would otherwise seem to refuse what is plainly right.
+        if matches!(self, Self::Input | Self::Missing) && !message.contains("invisible character") {
+            message += &name_invisible(&message);
+        }
+        Error { kind: self, message, may_come: false }
     }
 
     /// For `map_err`: names the file that an error is about.

@@ -9,6 +9,9 @@ use krige_core::{StudyRecord, TrialId};
 
 use crate::{Kind, Result};
 
+/// In a trial's folder, this file says whose it is.
+const MARK: &str = ".first-attempt";
+
 /// One study's folder on a worker's disk. It goes by the study's uid, so an earlier study of that name has another.
 #[derive(Clone)]
 pub struct StudyFolder(PathBuf);
@@ -30,16 +33,31 @@ impl StudyFolder {
         self.0.ancestors().nth(2).expect("it is two below")
     }
 
-    pub fn trial(&self, id: TrialId) -> PathBuf {
-        self.0.join(id.to_string())
+    /// Two trials may have one id, as when a study goes back to a backup. The first to run here has the plain number,
+    /// and any other a folder apart, named after its first attempt.
+    fn trial_folders(&self, id: TrialId, first_attempt_id: &str) -> [PathBuf; 2] {
+        let key: String = first_attempt_id.chars().filter(char::is_ascii_alphanumeric).take(16).collect();
+        [id.to_string(), format!("{id}-{key}")].map(|name| self.0.join(name))
     }
 
-    pub fn log(&self, id: TrialId, attempt: u32) -> PathBuf {
-        self.trial(id).join(format!("attempt-{attempt}.log"))
+    pub fn trial(&self, id: TrialId, first_attempt_id: &str) -> TrialFolder {
+        let [usual, apart] = self.trial_folders(id, first_attempt_id);
+        let is_taken = std::fs::read_to_string(usual.join(MARK)).is_ok_and(|mark| mark != first_attempt_id);
+        TrialFolder(if is_taken || apart.exists() { apart } else { usual })
     }
 
-    pub(crate) fn result(&self, id: TrialId, attempt: u32) -> PathBuf {
-        self.trial(id).join(format!("attempt-{attempt}.result.json"))
+    /// Makes sure that the trial has a folder which no other has used.
+    pub(crate) fn claim_trial(&self, id: TrialId, first_attempt_id: &str, attempt: u32) -> Result<TrialFolder> {
+        create_private_dir(&self.0)?;
+        let [usual, apart] = self.trial_folders(id, first_attempt_id);
+        let folder = match attempt {
+            1 if DirBuilder::new().mode(0o700).create(&usual).is_ok() => usual,
+            1 => apart,
+            _ => self.trial(id, first_attempt_id).0,
+        };
+        create_private_dir(&folder)?;
+        std::fs::write(folder.join(MARK), first_attempt_id).map_err(Kind::Other.at(&folder))?;
+        Ok(TrialFolder(folder))
     }
 
     pub(crate) fn outbox(&self) -> PathBuf {
@@ -48,6 +66,22 @@ impl StudyFolder {
 
     pub(crate) fn last_command(&self) -> PathBuf {
         self.0.join("command.txt")
+    }
+}
+
+pub struct TrialFolder(PathBuf);
+
+impl TrialFolder {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn log(&self, attempt: u32) -> PathBuf {
+        self.0.join(format!("attempt-{attempt}.log"))
+    }
+
+    pub(crate) fn result(&self, attempt: u32) -> PathBuf {
+        self.0.join(format!("attempt-{attempt}.result.json"))
     }
 }
 

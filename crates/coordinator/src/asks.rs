@@ -103,6 +103,8 @@ fn response(study: &Study, status: AskStatus, handouts: &[Handout], spec_revisio
         attempt_id: study.trial(trial).attempts[attempt].id.clone(),
         params: params_to_wire(spec.space.named(&study.trial(trial).params)),
         attempt_number: attempt as u32 + 1,
+        earlier_seconds: study.trial(trial).seconds_of_attempts(attempt),
+        first_attempt_id: study.trial(trial).attempts[0].id.clone(),
     };
     AskResponse {
         status: status.into(),
@@ -123,5 +125,5 @@ fn most_per_reply(space: &Space) -> usize {
         _ => 0,
     };
     let bytes: usize = space.params.iter().map(|param| FRAMING + param.name.len() + longest_value(&param.domain)).sum();
-    (PAGE_BYTES / (2 * FRAMING + bytes)).max(1)
+    (PAGE_BYTES / (3 * FRAMING + bytes)).max(1)
 }

@@ -8,7 +8,8 @@ use krige_proto as wire;
 use krige_search::recommend;
 use prost::Message;
 
-use crate::live::{Live, wall_clock};
+use crate::clock::wall_clock;
+use crate::live::Live;
 use crate::search::{News, news};
 use crate::threads::compute;
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use krige_core::{Point, Spec};
+use krige_core::{Outcome, Params, ParamsError, Point, Space, Spec};
 use krige_proto::{self as wire, ImportResultsRequest, ImportResultsResponse, params_from_wire, required, space_stamp};
-use krige_study::{Imported, Refusal, Row, Study, Subject};
+use krige_study::{Imported, OtherResult, Refusal, Row, Study, Subject};
 use tonic::{Status, Streaming};
 
 use crate::Coordinator;
@@ -30,13 +30,14 @@ impl Reader {
         &self,
         params: BTreeMap<String, wire::Value>,
         coordinates: Option<&[f64]>,
+        by_name: fn(&Space, &Params) -> Result<Point, ParamsError>,
         place: impl Fn() -> String,
     ) -> Result<Point, Status> {
         let point = match coordinates.filter(|coordinates| !coordinates.is_empty()) {
             Some(coordinates) => {
                 self.0.space.at(coordinates).ok_or_else(|| "its coordinates are no point of the space".to_owned())
             }
-            None => self.0.space.point(&params_from_wire(params)?).map_err(|cause| cause.to_string()),
+            None => by_name(&self.0.space, &params_from_wire(params)?).map_err(|cause| cause.to_string()),
         };
         point.map_err(|cause| Status::invalid_argument(format!("{}: {cause:.1400}", place())))
     }
@@ -48,7 +49,9 @@ impl Reader {
         rows: &mut Vec<Row>,
     ) -> Result<(), Status> {
         for wire::ImportedResult { line, trial_id, params, outcome, coordinates } in results {
-            let point = || self.point(params, is_packed.then_some(&coordinates), || format!("line {line}"));
+            let point = || {
+                self.point(params, is_packed.then_some(&coordinates), Space::point_anywhere, || format!("line {line}"))
+            };
             let subject = if trial_id > 0 { Subject::Own(trial_id) } else { Subject::Earlier(point()?) };
             rows.push(Row { line, subject, outcome: required(outcome, "outcome")?.try_into()? });
         }
@@ -68,18 +71,32 @@ impl Coordinator {
     pub(crate) async fn add(
         &self,
         study: &str,
-        request_id: String,
         results: Vec<wire::EarlierResult>,
         stamp: Option<u64>,
     ) -> Result<(), Status> {
         let reader = self.reader(study).await?;
         let is_packed = reader.check_stamp(stamp)?;
-        let result = |(wire::EarlierResult { params, metrics, coordinates }, number): (_, usize)| {
-            Ok((reader.point(params, is_packed.then_some(&coordinates), || format!("result {number}"))?, metrics))
+        let row = |(wire::EarlierResult { params, metrics, coordinates }, number): (_, usize)| {
+            let place = || format!("result {number}");
+            let point = reader.point(params, is_packed.then_some(&coordinates), Space::point, place)?;
+            let refused = |cause| Status::invalid_argument(format!("{}: {cause}", place()));
+            reader.0.check_earlier_result(&metrics).map_err(refused)?;
+            Ok(Row { line: 0, subject: Subject::Earlier(point), outcome: Outcome::Completed { metrics } })
         };
-        let results = results.into_iter().zip(1..).map(result).collect::<Result<_, Status>>()?;
+        let rows = results.into_iter().zip(1..).map(row).collect::<Result<_, Status>>()?;
+        self.take_in(study, reader, rows, OtherResult::Repeat).await.map(drop)
+    }
+
+    async fn take_in(
+        &self,
+        study: &str,
+        reader: Reader,
+        rows: Vec<Row>,
+        other_result: OtherResult,
+    ) -> Result<Imported, Status> {
         self.command(study, move |live| {
-            reader.check_current(&live.study).and_then(|()| live.study.add(&request_id, results))
+            reader.check_current(&live.study)?;
+            live.study.import(rows, other_result)
         })
         .await
     }
@@ -113,11 +130,16 @@ impl Coordinator {
         }
         let reader = if let Some(known) = reader { known } else { self.reader(&last.study).await? };
         reader.read_rows(named, false, &mut rows)?;
-        self.command(&last.study, move |live| {
-            reader.check_current(&live.study)?;
-            let Imported { added, told, corrected, known, repeats, changes } = live.study.import(rows, last.correct)?;
-            Ok(ImportResultsResponse { added, told, corrected, known, repeats, changes })
-        })
-        .await
+        let other_result = match (last.correct, last.repeat) {
+            (false, false) => OtherResult::Refuse,
+            (true, false) => OtherResult::Correct,
+            (false, true) => OtherResult::Repeat,
+            (true, true) => {
+                return Err(Status::invalid_argument("another result is a correction or a repeat, not both"));
+            }
+        };
+        let Imported { added, told, corrected, known, repeats, changes, notes } =
+            self.take_in(&last.study, reader, rows, other_result).await?;
+        Ok(ImportResultsResponse { added, told, corrected, known, repeats, changes, notes })
     }
 }

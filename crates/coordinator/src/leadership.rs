@@ -1,6 +1,7 @@
 //! Leads or stands by, as the election on a shared database decides.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use krige_store::{Database, Election, LEASE, Postgres, Standing};
@@ -15,6 +16,8 @@ const ROUND_INTERVAL: Duration = Duration::from_millis(500);
 struct Term {
     epoch: i64,
     tenure: Tenure,
+    /// A connection has broken. The next may reach a replica that lags, so no study in memory can be trusted.
+    is_cut_off: Arc<AtomicBool>,
     /// The studies load beside the rounds, which must go on meanwhile. Dropping this ends the loading.
     _loading: JoinSet<()>,
 }
@@ -32,17 +35,20 @@ impl Coordinator {
         let (mut term, mut known) = (None::<Term>, None);
         loop {
             let lease_end = Instant::now() + LEASE;
+            let starts_over = term.as_ref().is_none_or(|term| term.is_cut_off.load(Ordering::Relaxed));
+            if starts_over {
+                election.start_over();
+            }
             let Some(standing) = leaving.run_until_cancelled(election.round()).await else { return };
             match &standing {
                 Ok(Standing { epoch: Some(epoch), .. }) => match &term {
-                    Some(term) if term.epoch == *epoch => term.tenure.extend(lease_end),
+                    Some(term) if term.epoch == *epoch && !starts_over => term.tenure.extend(lease_end),
                     _ => term = Some(self.begin_term(database, *epoch, lease_end)),
                 },
                 Ok(Standing { addresses, .. }) => {
                     term = None;
                     self.stand_by(format!("this coordinator stands by for {}", addresses.first().map_or("", |a| a)));
                 }
-                Err(_) if term.as_ref().is_some_and(|term| term.tenure.holds()) => {}
                 Err(error) => {
                     term = None;
                     self.stand_by(format!("the coordinator has lost its store: {error}"));
@@ -61,16 +67,20 @@ impl Coordinator {
     }
 
     fn begin_term(self: &Arc<Self>, database: &Database, epoch: i64, lease_end: Instant) -> Term {
-        let (mut loading, tenure) = (JoinSet::new(), Tenure::until(lease_end));
-        let (coordinator, database, own_tenure) = (self.clone(), database.clone(), tenure.clone());
-        loading.spawn(async move {
-            let store = || Box::new(Postgres::new(&database, epoch));
-            while let Err(error) = coordinator.lead(Some(store()), own_tenure.clone(), &[]).await {
-                tracing::error!("the studies cannot be read: {error}");
-                coordinator.stand_by(format!("the coordinator cannot read its store: {error}"));
-                sleep(4 * ROUND_INTERVAL).await;
-            }
-        });
-        Term { epoch, tenure, _loading: loading }
+        let tenure = Tenure::until(lease_end);
+        let is_cut_off = Arc::new(AtomicBool::new(false));
+        let mut loading = JoinSet::new();
+        loading.spawn(self.clone().load(database.clone(), epoch, tenure.clone(), is_cut_off.clone()));
+        Term { epoch, tenure, is_cut_off, _loading: loading }
+    }
+
+    async fn load(self: Arc<Self>, database: Database, epoch: i64, tenure: Tenure, is_cut_off: Arc<AtomicBool>) {
+        let store = Box::new(Postgres::new(&database, epoch, is_cut_off.clone()));
+        if let Err(error) = self.lead(Some(store), tenure, &[]).await {
+            tracing::error!("the studies cannot be read: {error}");
+            self.stand_by(format!("the coordinator cannot read its store: {error}"));
+            sleep(4 * ROUND_INTERVAL).await;
+            is_cut_off.store(true, Ordering::Relaxed);
+        }
     }
 }

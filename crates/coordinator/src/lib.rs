@@ -3,6 +3,7 @@
 mod access;
 mod asks;
 mod backup;
+mod clock;
 mod digest;
 mod endpoints;
 mod import;

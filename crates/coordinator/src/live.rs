@@ -1,22 +1,19 @@
 //! A study as it is being served: its state machine, its search and the Asks that wait.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use krige_core::{Millis, Params, Report, Spec, StudyState, Summary, Trial, TrialId, TrialState};
+use krige_core::{Origin, Params, Report, Spec, StudyState, Summary, Trial, TrialId, TrialState};
 use krige_proto::entropy;
 use krige_search::{Recommendation, is_hopeless};
 use krige_study::{Refusal, Study};
 
 use crate::asks::Asks;
+use crate::clock::wall_clock;
 use crate::metrics::StudyMetrics;
 use crate::search::Search;
 use crate::task::Shared;
 use crate::writer::Stored;
-
-pub fn wall_clock() -> Millis {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis
-}
 
 /// All of it is rebuilt from the store after a failed commit.
 pub struct Live {
@@ -25,8 +22,8 @@ pub struct Live {
     pub asks: Asks,
     pub metrics: StudyMetrics,
     shared: Arc<Shared>,
-    /// Tells this from the same study before a reload, since revisions then count anew.
-    incarnation: u64,
+    /// Tells this from the same study before a reload, after which revisions count anew and progress may be lost.
+    pub incarnation: u64,
 }
 
 impl Live {
@@ -56,19 +53,9 @@ impl Live {
 
     /// Renews an attempt's lease and judges its progress. Returns whether it should go on.
     pub fn heartbeat(&mut self, id: TrialId, attempt_id: &str, progress: Vec<Report>) -> bool {
-        let Self { study, .. } = self;
-        let has_news = !progress.is_empty();
-        if !study.heartbeat(id, attempt_id, progress) {
-            return false;
-        }
-        let trial = study.trial(id);
-        let holds_trial =
-            trial.state == TrialState::Running && trial.attempts.last().is_some_and(|last| last.id == attempt_id);
-        let stops = holds_trial && has_news && is_hopeless(study.spec(), study.trials(), trial, study.counts().stopped);
-        if stops {
-            study.stop(id);
-        }
-        !stops
+        let judge =
+            |study: &Study, trial: &Trial| is_hopeless(study.spec(), study.trials(), trial, study.counts().stopped);
+        self.study.heartbeat(id, attempt_id, progress, judge)
     }
 
     pub fn reconcile(&mut self, spec: &Spec) -> Result<(), Refusal> {
@@ -104,6 +91,9 @@ impl Live {
         let best = self.best(rated).take(Summary::MOST_BEST).map(|it| self.show(it)).collect();
         let (fallback, kernels) = (self.search.fallback.clone(), self.search.kernels.clone());
         let mut summary = Summary { waiting, fallback, kernels, best, best_count, ..self.study.summary() };
+        if self.study.spec().objectives.len() == 1 && summary.best.iter().any(|best| best.origin == Origin::Added) {
+            summary.best_own = self.study.best_own().next().map(|id| self.study.named(self.study.trial(id)));
+        }
         if let Some(failure) = self.shared.writer.failure() {
             summary.reason = failure;
         } else if summary.state == StudyState::Active && self.search.is_busy() && summary.counts.running == 0 {

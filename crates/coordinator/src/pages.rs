@@ -16,8 +16,9 @@ use tonic::Status;
 
 use crate::Coordinator;
 use crate::access::Rights;
+use crate::clock::wall_clock;
 use crate::endpoints::plain_refusal;
-use crate::live::{Live, wall_clock};
+use crate::live::Live;
 use crate::task::Handle;
 use crate::threads::compute;
 
@@ -155,8 +156,10 @@ impl Handle {
         .await
     }
 
-    pub async fn report(&self) -> Result<String, Status> {
-        let (fitted, study) = (self.fitted().await?, self.snapshot(true).await?);
-        compute(move || krige_dashboard::report(&study, &fitted, &random_text())).await
+    pub async fn report(&self, with_logs: bool) -> Result<String, Status> {
+        let fitted = self.fitted().await?;
+        let study = self.snapshot(true).await?;
+        let shared = move || if with_logs { study } else { study.without_logs() };
+        compute(move || krige_dashboard::report(&shared(), &fitted, &random_text())).await
     }
 }

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Bound;
 use std::sync::{Arc, RwLock};
 
-use krige_core::{Changes, Spec, StudyRecord, did_you_mean};
-use krige_proto::{entropy, headers::MAY_COME};
-use krige_store::{Store, StoreError};
+use krige_core::{Changes, Provenance, Spec, StudyRecord, Trial, TrialState, did_you_mean};
+use krige_proto::{Counts, StudyState, Summary, entropy, headers::MAY_COME};
+use krige_store::{Store, StoreError, Unreadable};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
+use crate::clock::wall_clock;
 use crate::digest::{Digest, Farewell};
-use crate::live::wall_clock;
 use crate::metrics::Metrics;
 use crate::task::{Handle, Left, Shared, Start};
 use crate::writer::{Stored, Writer};
@@ -24,6 +24,7 @@ type Tasks = JoinSet<Left>;
 pub struct Registry {
     pub shared: Arc<Shared>,
     studies: RwLock<BTreeMap<String, Handle>>,
+    unreadable: RwLock<BTreeMap<String, Unreadable>>,
     /// Their workers must leave, whereas those of a study that is not here yet wait.
     deleted: RwLock<HashSet<String>>,
     /// Held while a study is created or deleted, so that two callers cannot both do it.
@@ -32,6 +33,20 @@ pub struct Registry {
 
 fn unavailable(error: StoreError) -> Status {
     Status::unavailable(error.to_string())
+}
+
+fn why_unserved(Unreadable { name, cause, .. }: &Unreadable) -> String {
+    let advice = "`krige update` with a valid study file mends its settings, and `krige delete --no-backup` removes it";
+    format!(
+        "study `{name:.128}` cannot be read from the store: {cause:.1000}. Its trials are left as they are; {advice}"
+    )
+}
+
+/// In a task, since a caller that hung up after a commit would leave the store and the registry apart.
+async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Status>> + Send + 'static,
+) -> Result<T, Status> {
+    tokio::spawn(work).await.unwrap_or_else(|error| Err(Status::unavailable(error.to_string())))
 }
 
 impl Registry {
@@ -44,16 +59,86 @@ impl Registry {
         let writer = Writer::start(store, metrics.clone());
         let (stopping, abandoned) = (CancellationToken::new(), CancellationToken::new());
         let shared = Arc::new(Shared { writer, tenure, metrics, stopping, abandoned });
-        let registry = Self { shared, studies: RwLock::default(), deleted: RwLock::default(), tasks: Mutex::default() };
-        let (writer, mut digests) = (&registry.shared.writer, Digest::read(digests));
-        for record in writer.studies().await? {
-            let start = match digests.iter().position(|digest| digest.summary.uid == record.uid) {
-                Some(index) => Start::Asleep(record, digests.swap_remove(index).into()),
-                None => Start::Awake(writer.with_trials(record).await?),
+        let registry = Self {
+            shared,
+            studies: RwLock::default(),
+            unreadable: RwLock::default(),
+            deleted: RwLock::default(),
+            tasks: Mutex::default(),
+        };
+        let mut digests = Digest::read(digests);
+        for found in registry.shared.writer.studies().await? {
+            let start = match found {
+                Ok(record) => match digests.iter().position(|digest| digest.summary.uid == record.uid) {
+                    Some(index) => Ok(Start::Asleep(record, digests.swap_remove(index).into())),
+                    None => registry.read_trials(record).await?.map(Start::Awake),
+                },
+                Err(study) => Err(study),
             };
-            registry.spawn(start, &mut *registry.tasks.lock().await);
+            match start {
+                Ok(start) => registry.spawn(start, &mut *registry.tasks.lock().await),
+                Err(study) => {
+                    tracing::debug!("{}", why_unserved(&study));
+                    registry.unreadable.write().expect(UNPOISONED).insert(study.name.clone(), study);
+                }
+            }
         }
         Ok(registry)
+    }
+
+    async fn read_trials(&self, record: StudyRecord) -> Result<Result<Stored, Unreadable>, StoreError> {
+        let writer = &self.shared.writer;
+        let cause = match writer.with_trials(record.clone()).await {
+            Ok(stored) => return Ok(Ok(stored)),
+            Err(error) => error.0,
+        };
+        // If the store still answers, the fault is this study's.
+        writer.studies().await?;
+        let StudyRecord { uid, spec, seed, created_at, .. } = record;
+        Ok(Err(Unreadable { uid, name: spec.name.clone(), seed, created_at, cause }))
+    }
+
+    fn unreadable(&self, name: &str) -> Option<Unreadable> {
+        self.unreadable.read().expect(UNPOISONED).get(name).cloned()
+    }
+
+    /// Those whose names follow `name`, as studies that are paused for that reason.
+    pub fn unreadable_after(&self, name: &str) -> Vec<Summary> {
+        let summary = |study: &Unreadable| Summary {
+            name: study.name.clone(),
+            uid: study.uid.clone(),
+            state: StudyState::Paused.into(),
+            reason: why_unserved(study),
+            counts: Some(Counts::default()),
+            ..Summary::default()
+        };
+        let unreadable = self.unreadable.read().expect(UNPOISONED);
+        unreadable.values().filter(|study| *study.name > *name).map(summary).collect()
+    }
+
+    /// If the study of the spec's name cannot be read, gives it this spec in place of the stored one, and serves it.
+    pub async fn mend(self: Arc<Self>, spec: Arc<Spec>) -> Result<(), Status> {
+        to_the_end(async move {
+            let mut tasks = self.tasks.lock().await;
+            let Some(Unreadable { uid, name, seed, created_at, .. }) = self.unreadable(&spec.name) else {
+                return Ok(());
+            };
+            let record = StudyRecord::new(uid, spec, seed, created_at);
+            let stored = self.read_trials(record.clone()).await.map_err(unavailable)?;
+            let stored = stored.map_err(|study| Status::failed_precondition(why_unserved(&study)))?;
+            let lacks_objective = |trial: &&Arc<Trial>| {
+                trial.state == TrialState::Completed && record.spec.losses(&trial.metrics).is_none()
+            };
+            if let Some(trial) = stored.1.iter().find(lacks_objective) {
+                return Err(Status::invalid_argument(format!("trial {} did not report these objectives", trial.id)));
+            }
+            let changes = Changes { record, record_changed: true, trials: Vec::new() };
+            self.shared.writer.commit(changes).await.map_err(unavailable)?;
+            self.spawn(Start::Awake(stored), &mut tasks);
+            self.unreadable.write().expect(UNPOISONED).remove(&name);
+            Ok(())
+        })
+        .await
     }
 
     fn spawn(&self, start: Start, tasks: &mut Tasks) {
@@ -68,6 +153,9 @@ impl Registry {
         let studies = self.studies.read().expect(UNPOISONED);
         let hint = || did_you_mean(name, studies.keys().map(String::as_str));
         let missing = || {
+            if let Some(study) = self.unreadable(name) {
+                return Status::failed_precondition(why_unserved(&study));
+            }
             if self.deleted.read().expect(UNPOISONED).contains(name) {
                 return Status::not_found(format!("there is no study `{name}`; it was deleted"));
             }
@@ -89,19 +177,19 @@ impl Registry {
     }
 
     /// Makes sure that a study of the spec's name exists, and returns whether it is new.
-    pub async fn ensure(self: Arc<Self>, spec: Arc<Spec>) -> Result<bool, Status> {
+    pub async fn ensure(self: Arc<Self>, spec: Arc<Spec>, owner: Option<String>) -> Result<bool, Status> {
         let random = || u64::from_le_bytes(entropy());
         let (uid, seed) = (format!("{:016x}", random()), spec.seed.unwrap_or_else(random));
-        let record = StudyRecord { uid, spec, seed, created_at: wall_clock(), pause: None, exhausted: false };
+        let provenance = Provenance { owner, command_digest: None };
+        let record = StudyRecord { provenance, ..StudyRecord::new(uid, spec, seed, wall_clock()) };
         self.insert((record, Vec::new())).await
     }
 
     /// Stores and serves a whole study, unless one has its name. Returns whether it did.
     pub async fn insert(self: Arc<Self>, (record, trials): Stored) -> Result<bool, Status> {
-        // In a task, since a caller that hung up after the commit would leave the study stored but not served.
-        let inserting = tokio::spawn(async move {
+        to_the_end(async move {
             let (mut tasks, writer) = (self.tasks.lock().await, &self.shared.writer);
-            if self.find(&record.spec.name).is_ok() {
+            if self.find(&record.spec.name).is_ok() || self.unreadable(&record.spec.name).is_some() {
                 return Ok(false);
             }
             // An earlier try may have reached the store though its caller never heard so.
@@ -118,13 +206,20 @@ impl Registry {
             tracing::debug!(study = record.spec.name, trials = trials.len(), "a study is added");
             self.spawn(Start::Awake((record, trials)), &mut tasks);
             Ok(true)
-        });
-        inserting.await.unwrap_or_else(|error| Err(Status::unavailable(error.to_string())))
+        })
+        .await
     }
 
     pub async fn delete(self: Arc<Self>, name: String) -> Result<(), Status> {
-        let deleting = tokio::spawn(async move {
-            let (mut tasks, handle, writer) = (self.tasks.lock().await, self.find(&name)?, &self.shared.writer);
+        to_the_end(async move {
+            let mut tasks = self.tasks.lock().await;
+            let writer = &self.shared.writer;
+            if let Some(study) = self.unreadable(&name) {
+                writer.delete(study.uid.into()).await.map_err(unavailable)?;
+                self.unreadable.write().expect(UNPOISONED).remove(&name);
+                return Ok(());
+            }
+            let handle = self.find(&name)?;
             // Until the store has settled it, the ended task's callers hear `UNAVAILABLE`.
             handle.end().await;
             while tasks.try_join_next().is_some() {}
@@ -139,8 +234,8 @@ impl Registry {
             self.deleted.write().expect(UNPOISONED).insert(name.clone());
             self.studies.write().expect(UNPOISONED).remove(&name);
             Ok(())
-        });
-        deleting.await.unwrap_or_else(|error| Err(Status::unavailable(error.to_string())))
+        })
+        .await
     }
 
     pub fn abandon(&self) {

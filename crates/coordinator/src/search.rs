@@ -73,7 +73,8 @@ impl Search {
             unseen = news(&spec, study.trials()).collect();
         }
         let reached = |trial: &Trial| {
-            trial.progress.last().and_then(|last| Some((trial.id, last.step, spec.losses(&last.metrics)?)))
+            let (step, _) = trial.progress.series(&spec.objectives[0].name).last()?;
+            Some((trial.id, step, spec.losses(&trial.progress.latest())?))
         };
         let glimpses: Vec<_> = study
             .running()

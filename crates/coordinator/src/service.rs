@@ -7,7 +7,7 @@ use krige_core::{self as core, Spec};
 use krige_proto::coordinator_service_server::CoordinatorService;
 use krige_proto::*;
 use krige_search::has_room;
-use krige_study::{Ask, Refusal, Row, Subject};
+use krige_study::{Ask, OtherResult, Refusal, Row, Subject, Tell};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::access::Rights;
@@ -80,13 +80,14 @@ impl CoordinatorService for Service {
     }
 
     async fn tell(&self, request: Request<TellRequest>) -> Answer<TellResponse> {
-        let TellRequest { study, trial_id, attempt_id, outcome, progress } = request.into_inner();
+        let TellRequest { study, trial_id, attempt_id, outcome, progress, seconds } = request.into_inner();
         let outcome = required(outcome, "outcome")?.try_into()?;
         self.apply(&study, move |Live { study, .. }| {
-            let state = study.tell(trial_id, &attempt_id, outcome, reports(progress))?;
+            let state = study.tell(trial_id, &attempt_id, Tell { outcome, progress: reports(progress), seconds })?;
             Ok(TellResponse {
                 trial_state: TrialState::from(state).into(),
                 study_state: StudyState::from(study.state()).into(),
+                stopped_with_result: state == core::TrialState::Stopped && !study.is_blank_stop(study.trial(trial_id)),
             })
         })
         .await
@@ -99,14 +100,17 @@ impl CoordinatorService for Service {
                 (!live.heartbeat(trial_id, &attempt_id, reports(progress))).then_some(attempt_id)
             };
             let stop_attempt_ids = beats.into_iter().filter_map(unwanted).collect();
-            Ok(HeartbeatResponse { stop_attempt_ids, lease_seconds: live.study.spec().lease.as_secs_f64() })
+            let lease_seconds = live.study.spec().lease.as_secs_f64();
+            Ok(HeartbeatResponse { stop_attempt_ids, lease_seconds, incarnation: live.incarnation })
         })
         .await
     }
 
     async fn create_study(&self, request: Request<CreateStudyRequest>) -> Answer<CreateStudyResponse> {
-        let spec = usable_spec(&request.into_inner().spec_json).await?;
-        let created = self.0.registry()?.ensure(spec.clone()).await?;
+        let CreateStudyRequest { spec_json, owner } = request.into_inner();
+        let owner = owner.map(|owner| label(owner, "owner")).transpose()?;
+        let spec = usable_spec(&spec_json).await?;
+        let created = self.0.registry()?.ensure(spec.clone(), owner).await?;
         self.apply(&spec.name.clone(), move |live| {
             live.reconcile(&spec)?;
             Ok(CreateStudyResponse { study: Some(live.describe(&[])), created })
@@ -141,7 +145,8 @@ impl CoordinatorService for Service {
     type RenderReportStream = BoxStream<'static, Result<RenderReportResponse, Status>>;
 
     async fn render_report(&self, request: Request<RenderReportRequest>) -> Answer<Self::RenderReportStream> {
-        let page = self.0.find(&request.into_inner().study)?.report().await?;
+        let RenderReportRequest { study, logs } = request.into_inner();
+        let page = self.0.find(&study)?.report(logs).await?;
         let pieces = page.as_bytes().chunks(PIECE_BYTES).map(|piece| Ok(RenderReportResponse { piece: piece.into() }));
         Ok(Response::new(stream::iter(Vec::from_iter(pieces)).boxed()))
     }
@@ -166,6 +171,7 @@ impl CoordinatorService for Service {
     async fn update_study(&self, request: Request<UpdateStudyRequest>) -> Answer<UpdateStudyResponse> {
         let UpdateStudyRequest { spec_json, was } = request.into_inner();
         let (spec, was) = (usable_spec(&spec_json).await?, params_from_wire(was)?);
+        self.0.registry()?.mend(spec.clone()).await?;
         self.apply(&spec.name.clone(), move |live| {
             let differences = live.study.spec().differences(&spec).into_iter().take(MOST_DIFFERENCES);
             let differences = differences.map(|line| format!("{line:.500}")).collect();
@@ -195,17 +201,20 @@ impl CoordinatorService for Service {
         let CorrectTrialRequest { study, trial_id, outcome } = request.into_inner();
         let row = Row { line: 0, subject: Subject::Own(trial_id), outcome: required(outcome, "outcome")?.try_into()? };
         self.apply(&study, move |Live { study, .. }| {
-            study.import(vec![row], true)?;
+            study.import(vec![row], OtherResult::Correct)?;
             Ok(CorrectTrialResponse { trial_state: TrialState::from(study.trial(trial_id).state).into() })
         })
         .await
     }
 
     async fn list_studies(&self, request: Request<ListStudiesRequest>) -> Answer<ListStudiesResponse> {
-        let mut summaries = Vec::new();
-        for handle in self.0.registry()?.after(&request.into_inner().after_name, STUDIES_PER_PAGE + 1) {
+        let ListStudiesRequest { after_name } = request.into_inner();
+        let registry = self.0.registry()?;
+        let mut summaries = registry.unreadable_after(&after_name);
+        for handle in registry.after(&after_name, STUDIES_PER_PAGE + 1) {
             summaries.push(handle.summary().await?);
         }
+        summaries.sort_by(|a, b| a.name.cmp(&b.name));
         let (studies, more) = page(&mut summaries.into_iter().peekable(), STUDIES_PER_PAGE);
         Ok(Response::new(ListStudiesResponse { studies, more }))
     }
@@ -230,9 +239,19 @@ impl CoordinatorService for Service {
         .await
     }
 
+    async fn record_command(&self, request: Request<RecordCommandRequest>) -> Answer<RecordCommandResponse> {
+        let RecordCommandRequest { study, command_digest } = request.into_inner();
+        let command_digest = label(command_digest, "command_digest")?;
+        self.apply(&study, move |live| {
+            live.study.set_command_digest(command_digest);
+            Ok(RecordCommandResponse {})
+        })
+        .await
+    }
+
     async fn add_trials(&self, request: Request<AddTrialsRequest>) -> Answer<AddTrialsResponse> {
-        let AddTrialsRequest { study, request_id, results, space_stamp } = request.into_inner();
-        self.0.add(&study, stored_label(request_id)?, results, space_stamp).await.map(|()| AddTrialsResponse {}.into())
+        let AddTrialsRequest { study, results, space_stamp, .. } = request.into_inner();
+        self.0.add(&study, results, space_stamp).await.map(|()| AddTrialsResponse {}.into())
     }
 
     async fn list_trials(&self, request: Request<ListTrialsRequest>) -> Answer<ListTrialsResponse> {

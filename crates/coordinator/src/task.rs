@@ -15,9 +15,10 @@ use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
 use crate::asks::Waiter;
+use crate::clock::wall_clock;
 use crate::digest::Digest;
 use crate::insight::Insights;
-use crate::live::{Live, wall_clock};
+use crate::live::Live;
 use crate::metrics::Metrics;
 use crate::writer::{Stored, Writer};
 use crate::{Tenure, UNPOISONED};
@@ -207,7 +208,7 @@ impl Task {
             tokio::select! {
                 () = self.ending.cancelled() => {
                     live.study.set_time(wall_clock());
-                    live.study.keep_progress();
+                    live.study.save_all_progress();
                     let Some(changes) = live.study.take_changes() else { return Ok(()) };
                     return self.shared.writer.commit(changes).await;
                 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use krige_core::{Changes, StudyRecord, Trial};
-use krige_store::{Store, StoreError};
+use krige_store::{Found, Store, StoreError};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::UNPOISONED;
@@ -15,7 +15,7 @@ pub type Stored = (StudyRecord, Vec<Arc<Trial>>);
 
 enum Job {
     Commit(Changes, Reply<()>),
-    Studies(Reply<Vec<StudyRecord>>),
+    Studies(Reply<Vec<Found>>),
     Trials(StudyRecord, Reply<Vec<Trial>>),
     Delete(Arc<str>, Reply<()>),
     Close(Reply<()>),
@@ -60,7 +60,7 @@ impl Writer {
         self.request(|reply| Job::Commit(changes, reply)).await
     }
 
-    pub async fn studies(&self) -> Result<Vec<StudyRecord>, StoreError> {
+    pub async fn studies(&self) -> Result<Vec<Found>, StoreError> {
         self.request(Job::Studies).await
     }
 
@@ -70,7 +70,7 @@ impl Writer {
     }
 
     pub async fn load(&self, name: &str) -> Result<Option<Stored>, StoreError> {
-        let Some(record) = self.studies().await?.into_iter().find(|record| record.spec.name == name) else {
+        let Some(record) = self.studies().await?.into_iter().flatten().find(|record| record.spec.name == name) else {
             return Ok(None);
         };
         self.with_trials(record).await.map(Some)

@@ -5,7 +5,7 @@ use krige_coordinator::{Coordinator, Tenure};
 use krige_core::{Changes, StudyRecord, Trial};
 use krige_proto::coordinator_service_client::CoordinatorServiceClient;
 use krige_proto::*;
-use krige_store::{Sqlite, Store, StoreError};
+use krige_store::{Found, Sqlite, Store, StoreError};
 use tonic::{Code, Response, Status};
 
 /// Reports the `fail_at`th commit as failed, having written it or not.
@@ -17,7 +17,7 @@ struct Flaky {
 }
 
 impl Store for Flaky {
-    fn studies(&mut self) -> Result<Vec<StudyRecord>, StoreError> {
+    fn studies(&mut self) -> Result<Vec<Found>, StoreError> {
         self.store.studies()
     }
 
@@ -56,7 +56,7 @@ async fn run_study(fail_at: usize, writes_anyway: bool) {
     coordinator.lead(Some(Box::new(store)), Tenure::default(), &[]).await.unwrap();
     let mut client = CoordinatorServiceClient::new(coordinator.routes());
     let spec_json = r#"{"name": "s", "budget": 3, "objectives": {"y": "minimize"}, "params": {"x": {"type": "int", "low": 0, "high": 9}}}"#;
-    insist(async || client.create_study(CreateStudyRequest { spec_json: spec_json.into() }).await).await;
+    insist(async || client.create_study(CreateStudyRequest { spec_json: spec_json.into(), owner: None }).await).await;
     for number in 1..=3 {
         let ask = AskRequest { study: "s".into(), request_id: number.to_string(), ..Default::default() };
         let Assignment { trial_id, attempt_id, .. } =
@@ -67,14 +67,14 @@ async fn run_study(fail_at: usize, writes_anyway: bool) {
             trial_id,
             attempt_id,
             outcome: Some(Outcome { kind }),
-            progress: Vec::new(),
+            ..Default::default()
         };
         insist(async || client.tell(tell.clone()).await).await;
     }
     coordinator.stop().await;
     assert!(commits.load(Ordering::Relaxed) > fail_at);
     let mut store = open();
-    let study = store.studies().unwrap().remove(0);
+    let study = store.studies().unwrap().remove(0).unwrap();
     let stored: Vec<_> =
         store.trials(&study).unwrap().iter().map(|trial| (trial.metrics["y"], trial.attempts.len())).collect();
     assert_eq!(stored, [(1.0, 1), (2.0, 1), (3.0, 1)]);

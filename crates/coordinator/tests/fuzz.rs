@@ -72,7 +72,12 @@ async fn call(client: &mut Client, held: &mut Vec<Assignment>, rng: &mut ChaCha8
         held.get(rng.random_range(0..held.len().max(1))).cloned().unwrap_or_default();
     let values: std::collections::BTreeMap<_, _> =
         [("y".to_owned(), number(rng)), ("z".to_owned(), number(rng))].into();
-    let progress = vec![Report { step: number(rng), metrics: values.clone() }];
+    let progress = vec![Report {
+        step: number(rng),
+        metrics: values.clone(),
+        rewinds: rng.random_bool(0.1),
+        ..Default::default()
+    }];
     match rng.random_range(0..20) {
         0..3 => {
             let ask = AskRequest {
@@ -94,7 +99,8 @@ async fn call(client: &mut Client, held: &mut Vec<Assignment>, rng: &mut ChaCha8
                 _ => outcome::Kind::Completed(Metrics { values }),
             };
             let outcome = Some(Outcome { kind: Some(kind) });
-            client.tell(damaged(TellRequest { study, trial_id, attempt_id, outcome, progress }, rng)).await?;
+            let seconds = Some(number(rng));
+            client.tell(damaged(TellRequest { study, trial_id, attempt_id, outcome, progress, seconds }, rng)).await?;
         }
         7 => drop(
             client
@@ -107,7 +113,7 @@ async fn call(client: &mut Client, held: &mut Vec<Assignment>, rng: &mut ChaCha8
         8 => {
             let spec_json = String::from_utf8_lossy(&mutate(&[SPEC], rng)).into_owned();
             let mut fresh = coordinator().await;
-            let created = fresh.create_study(CreateStudyRequest { spec_json }).await?.into_inner();
+            let created = fresh.create_study(CreateStudyRequest { spec_json, owner: None }).await?.into_inner();
             try_out(&mut fresh, created.study.unwrap().summary.unwrap().name).await?;
         }
         9 => {
@@ -186,7 +192,17 @@ async fn call(client: &mut Client, held: &mut Vec<Assignment>, rng: &mut ChaCha8
         18 => {
             drop(client.queue_trial(damaged(QueueTrialRequest { study, request_id: "q".into(), params }, rng)).await?)
         }
-        16 => drop(client.pause_study(damaged(PauseStudyRequest { study: "t".into() }, rng)).await?),
+        16 => {
+            let paused = client.pause_study(PauseStudyRequest { study: study.clone() }).await?.into_inner();
+            assert_eq!(paused.study.unwrap().summary.unwrap().state(), StudyState::Paused);
+            let ask = AskRequest { study: study.clone(), no_wait: true, ..Default::default() };
+            assert_eq!(client.ask(ask).await?.into_inner().assignments, []);
+            // Mostly it goes on at once, so that the other calls still meet a study at work.
+            if rng.random_bool(0.8) {
+                client.resume_study(ResumeStudyRequest { study: study.clone(), only_automatic: false }).await?;
+            }
+            client.record_command(damaged(RecordCommandRequest { study, command_digest: "d".into() }, rng)).await?;
+        }
         _ => {
             let (mut fresh, name) = restore(mutate(&[backup(client, "s").await?], rng)).await?;
             try_out(&mut fresh, name).await?;
@@ -208,13 +224,13 @@ async fn no_request_panics_or_hangs() {
         let (mut client, mut held, mut rng) = (coordinator().await, Vec::new(), ChaCha8Rng::seed_from_u64(seed));
         let spec_json =
             SPEC.replacen('{', &format!(r#"{{"seed": {seed}, "search": {{"repeats": {}}},"#, seed % 3 == 0), 1);
-        client.create_study(CreateStudyRequest { spec_json }).await.unwrap();
+        client.create_study(CreateStudyRequest { spec_json, owner: None }).await.unwrap();
         for step in 0..CALLS_PER_STUDY {
             let answer = tokio::time::timeout(Duration::from_secs(15), call(&mut client, &mut held, &mut rng)).await;
             assert!(answer.is_ok() && !HAS_PANICKED.load(Ordering::Relaxed), "seed {seed}, step {step}");
             codes.insert(answer.unwrap().map_or_else(|status| status.code(), |()| Code::Ok) as i32);
         }
-        client.render_report(RenderReportRequest { study: "s".into() }).await.unwrap();
+        client.render_report(RenderReportRequest { study: "s".into(), logs: seed % 2 == 0 }).await.unwrap();
         let file = backup(&mut client, "s").await.unwrap();
         assert_eq!(backup(&mut restore(file.clone()).await.unwrap().0, "s").await.unwrap(), file, "seed {seed}");
     }

@@ -17,9 +17,24 @@ pub struct StudyRecord {
     pub pause: Option<Pause>,
     /// Search has no untried point left.
     pub exhausted: bool,
+    pub provenance: Provenance,
+}
+
+/// Whose study it is and what runs it, so that two people's studies of one name do not merge unnoticed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Provenance {
+    /// The login name of its creator, as that one's client gave it.
+    pub owner: Option<String>,
+    /// A hash of the latest worker's command. The command itself may hold secrets.
+    pub command_digest: Option<String>,
 }
 
 impl StudyRecord {
+    /// Of a study that has only just been created.
+    pub fn new(uid: String, spec: Arc<Spec>, seed: u64, created_at: Millis) -> Self {
+        Self { uid, spec, seed, created_at, pause: None, exhausted: false, provenance: Provenance::default() }
+    }
+
     /// Whether `text` may be a uid, which becomes part of a path on every worker.
     pub fn is_uid(text: &str) -> bool {
         (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
@@ -122,6 +137,11 @@ pub struct Summary {
     /// The first of the best trials, if there are very many.
     pub best: Vec<Trial<Params>>,
     pub best_count: u32,
+    /// The best of the study's own trials, if there is one objective and an imported result leads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best_own: Option<Trial<Params>>,
+    #[serde(flatten)]
+    pub provenance: Provenance,
 }
 
 impl Summary {

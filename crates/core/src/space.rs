@@ -37,8 +37,8 @@ pub struct Space {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Point {
     coordinates: Arc<[f64]>,
-    /// The values of a trial that the space held before an update, and does not now. Its coordinates then only say
-    /// where it lies in relation to the space.
+    /// The values of a trial that the space does not hold, as after an update or an import. Its coordinates then only
+    /// say where it lies in relation to the space.
     outside: Option<Arc<Params>>,
 }
 
@@ -124,19 +124,41 @@ impl Space {
     /// The point that `params` names, which must give every active parameter a value of its domain.
     /// A value for an inactive one is dropped.
     pub fn point(&self, params: &Params) -> Result<Point, ParamsError> {
+        let inside = |Param { name, domain, .. }: &Param, value: &serde_json::Value| {
+            let outside = || ParamsError(format!("{name} = {value} is outside its domain, {domain}"));
+            domain.coordinate(value).ok_or_else(outside)
+        };
+        Ok(self.coordinates(params, inside)?.into_iter().collect())
+    }
+
+    /// As [`Self::point`], but values may lie outside their domains.
+    pub fn point_anywhere(&self, params: &Params) -> Result<Point, ParamsError> {
+        let anywhere = |Param { name, domain, .. }: &Param, value: &serde_json::Value| {
+            let no_number = || ParamsError(format!("{name} = {value} is not a number"));
+            Some(domain.place(value)).filter(|x| x.is_finite()).ok_or_else(no_number)
+        };
+        let coordinates = self.coordinates(params, anywhere)?;
+        let active = self.names().zip(coordinates).filter(|&(_, x)| x != INACTIVE);
+        Ok(self.place(active.map(|(name, _)| (name.to_owned(), params[name].clone())).collect()))
+    }
+
+    fn coordinates(
+        &self,
+        params: &Params,
+        coordinate: impl Fn(&Param, &serde_json::Value) -> Result<f64, ParamsError>,
+    ) -> Result<Vec<f64>, ParamsError> {
         let unknown = || {
             let name = params.keys().find(|name| self.names().all(|known| known != *name))?;
             Some(ParamsError(format!("unknown parameter `{name}`; {}", did_you_mean(name, self.names()))))
         };
         let mut found = 0;
-        let coordinates = self.build(|_, Param { name, domain, .. }| {
-            let missing = || unknown().unwrap_or_else(|| ParamsError(format!("parameter `{name}` has no value")));
-            let value = params.get(name).ok_or_else(missing)?;
+        let coordinates = self.build(|_, param| {
+            let missing =
+                || unknown().unwrap_or_else(|| ParamsError(format!("parameter `{}` has no value", param.name)));
             found += 1;
-            let outside = || ParamsError(format!("{name} = {value} is outside its domain, {domain}"));
-            domain.coordinate(value).ok_or_else(outside)
+            coordinate(param, params.get(&param.name).ok_or_else(missing)?)
         })?;
-        (found < params.len()).then(unknown).flatten().map_or(Ok(coordinates.into_iter().collect()), Err)
+        (found < params.len()).then(unknown).flatten().map_or(Ok(coordinates), Err)
     }
 
     /// The point with these coordinates, if the space holds it.

@@ -26,3 +26,32 @@ pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -
         None => format!("expected one of: {}", known.join(", ")),
     }
 }
+
+/// Characters that show as nothing or as a plain space, and come along with text pasted from a page or a document.
+fn invisible_kind(character: char) -> Option<&'static str> {
+    match character {
+        '\u{a0}' | '\u{2007}' | '\u{202f}' => Some("a no-break space"),
+        '\u{ad}' => Some("a soft hyphen"),
+        '\u{200b}'..='\u{200d}' | '\u{2060}'..='\u{2064}' | '\u{feff}' => Some("a zero-width character"),
+        '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => Some("a direction mark"),
+        _ => (character.is_whitespace() && !character.is_ascii()).then_some("an unusual space"),
+    }
+}
+
+pub fn is_invisible(character: char) -> bool {
+    invisible_kind(character).is_some()
+}
+
+/// The end of an error message about `text`, which names its first invisible character. Empty if it has none.
+pub fn name_invisible(text: &str) -> String {
+    let Some((index, character, kind)) = text.char_indices().find_map(|(at, it)| Some((at, it, invisible_kind(it)?)))
+    else {
+        return String::new();
+    };
+    let line_before = text[..index].rsplit('\n').next().unwrap_or_default();
+    let place = match line_before.rsplit([' ', '\t', '`']).find(|word| !word.is_empty()) {
+        Some(word) => format!("after `{word:.40}`"),
+        None => "at the start of the line".into(),
+    };
+    format!(" (there is an invisible character {place}: U+{:04X}, {kind}; type that part again)", character as u32)
+}

@@ -1,10 +1,11 @@
 //! A trial: one point, every attempt at it, and its result. The serialised forms here are stored, so they only grow.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Point;
+use crate::{Curve, Point};
 
 /// Counts from 1 within a study, so that an unset id names no trial.
 pub type TrialId = u32;
@@ -42,6 +43,8 @@ pub enum Origin {
     Ucb,
     Entropy,
     Mean,
+    /// The store has lost the trial, and this one only holds its id.
+    Unknown,
 }
 
 /// What a worker says of its attempt.
@@ -80,22 +83,34 @@ pub struct Attempt {
     /// The study changed while it was out, so it need not report metrics that constraints have asked for since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub predates_update: bool,
+    /// How long it ran, as far as that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+    /// It has sent progress, so the trial's curve is its own from there on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_reported: bool,
+}
+
+/// The longest that krige's workers leave between two heartbeats.
+pub fn heartbeat_interval(lease: Duration) -> Duration {
+    // Progress and stop orders should flow even under a long lease.
+    (lease / 3).min(Duration::from_secs(10))
 }
 
 impl Attempt {
     /// The worker of an attempt that only holds a corrected result.
     pub const CORRECTION: &str = "correction";
+    /// The worker of an attempt that only holds the reason of an imported failure.
+    pub const IMPORT: &str = "import";
 
     pub fn is_live(&self) -> bool {
         self.ended_at.is_none()
     }
-}
 
-/// Metrics at one step of a running trial.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Report {
-    pub step: f64,
-    pub metrics: Metrics,
+    /// The seconds from its start to `time`; `None` if the clock has since stepped back beyond its start.
+    pub fn age_at(&self, time: Millis) -> Option<f64> {
+        time.checked_sub(self.started_at).map(|millis| millis as f64 / 1000.0)
+    }
 }
 
 /// What the model makes of a noisy objective at a point, in the objective's own units.
@@ -115,8 +130,8 @@ pub struct Trial<P = Point> {
     pub metrics: Metrics,
     pub origin: Origin,
     pub attempts: Vec<Attempt>,
-    pub progress: Vec<Report>,
-    /// The request that added or queued it, so that a repeat adds nothing.
+    pub progress: Curve,
+    /// The request that queued it, so that a repeat adds nothing.
     #[serde(skip)]
     pub added_by: Option<String>,
     /// By objective. Only the best trials of a noisy study have it, and only in a reply.
@@ -142,6 +157,12 @@ impl<P> Trial<P> {
     pub fn into_params<Q>(self, params: Q) -> Trial<Q> {
         let Self { id, state, params: _, metrics, origin, attempts, progress, added_by, estimate } = self;
         Trial { id, state, params, metrics, origin, attempts, progress, added_by, estimate }
+    }
+
+    /// The seconds that its first `count` attempts ran. Each may have left a checkpoint that the next went on from.
+    pub fn seconds_of_attempts(&self, count: usize) -> f64 {
+        let seconds = |attempt: &Attempt| attempt.seconds.or_else(|| attempt.age_at(attempt.ended_at?));
+        self.attempts.iter().take(count).filter_map(seconds).fold(0.0, |sum, seconds| sum + seconds)
     }
 
     /// Why it failed, if it stands as failed.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::space::ParamsError;
-use crate::{Params, Space, did_you_mean};
+use crate::{Params, Space, did_you_mean, hydra};
 
 /// A value as a command line has it: text without quotes, and all else as JSON.
 pub fn display_value(value: &Value) -> String {
@@ -17,7 +17,7 @@ pub enum Listing {
     Args,
     /// The same, but true is `--x` and false is left out.
     Flags,
-    /// `lr=0.01`
+    /// `lr=0.01`, in Hydra's grammar.
     Overrides,
 }
 
@@ -25,7 +25,7 @@ impl Listing {
     pub fn words(self, params: &Params) -> Vec<String> {
         let word = |(name, value): (&String, &Value)| match (self, value) {
             (Self::Flags, Value::Bool(is_set)) => is_set.then(|| format!("--{name}")),
-            (Self::Overrides, _) => Some(format!("{name}={}", display_value(value))),
+            (Self::Overrides, _) => Some(hydra::assignment(name, value)),
             _ => Some(format!("--{name}={}", display_value(value))),
         };
         params.iter().filter_map(word).collect()

@@ -136,3 +136,19 @@ fn search_settings_survive_storage_and_meaningless_ones_are_refused() {
         assert!(read("s.toml", &format!("search.{search}\n{choices}")).unwrap_err().contains(cause));
     }
 }
+
+#[test]
+fn an_invisible_character_is_named() {
+    let toml = "[objectives]\nloss = 'minimize'\n[params]\nx = { type = 'int', low = 0, high = 5 }";
+    let yaml = "objectives:\n  loss: minimize\nparams:\n  x:\n    type: int\n    low: 0\n    high: 5";
+    for (file, text, expected) in [
+        ("s.toml", toml.replace("loss =", "loss\u{a0}="), "after `loss`: U+00A0, a no-break space"),
+        ("s.toml", toml.replace("minimize", "mini\u{ad}mize"), "after `mini`: U+00AD"),
+        ("s.yaml", yaml.replace("low", "low\u{200b}"), "U+200B"),
+        ("s.yaml", yaml.replace("  loss", "\u{a0}\u{a0}loss"), "U+00A0"),
+        ("s.json", "{\u{2003}}".into(), "U+2003"),
+    ] {
+        let error = read(file, &text).unwrap_err();
+        assert!(error.contains(expected) && error.matches("invisible").count() == 1, "{error}");
+    }
+}

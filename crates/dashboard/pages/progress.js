@@ -16,17 +16,23 @@ function outlookWords(study, { verdict, recent, gain }) {
 }
 
 /** @param {Study} study */
-function bestTile({ objectives, best, bestCount, counts, target }) {
+function bestTile({ objectives, best, bestCount, bestImported, counts, target }) {
   const title = objectives.length > 1 ? "Pareto front" : `Best ${objectives[0].name}`;
   if (!best)
     return tile(title, "–", counts.completed ? "No trial has kept the constraints yet" : "No trial has completed yet");
   if (objectives.length > 1)
-    return tile(title, counted(bestCount, "trial"), el("a", { href: pageAddress("trials") }, "See the front"));
+    return tile(
+      title,
+      counted(bestCount, "trial"),
+      el("a", { href: pageAddress("trials") }, "See the front"),
+      bestImported && "It holds imported results",
+    );
   const estimate = best.estimate[0]?.[1];
   return tile(
     title,
     short(estimate?.mean ?? objectives[0].best ?? NaN, 6),
     el("span", {}, trialLink(best.id, `Trial ${best.id}`), target != null && `; the target is ${short(target)}`),
+    best.imported && "Imported, not measured in this study",
     estimate && `Estimated, ± ${short(estimate.spread, 2)}; it measured ${short(objectives[0].best ?? NaN)}`,
   );
 }

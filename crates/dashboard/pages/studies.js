@@ -1,11 +1,11 @@
 // The list of studies.
 
 /** @param {Overview} study */
-function bestWords({ objectives, bestCount }) {
+function bestWords({ objectives, bestCount, bestImported }) {
   if (objectives[0].best == null) return "–";
   return objectives.length > 1
     ? `a front of ${counted(bestCount, "trial")}`
-    : `${objectives[0].name} = ${short(objectives[0].best)}`;
+    : `${objectives[0].name} = ${short(objectives[0].best)}${bestImported ? " (imported)" : ""}`;
 }
 
 /** @param {Overview} study */

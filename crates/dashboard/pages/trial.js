@@ -2,7 +2,8 @@
 
 /** @type {Record<string, string>} */
 const ORIGINS = {
-  added: "An earlier result",
+  added: "Imported, not measured in this study",
+  unknown: "Missing from the store",
   start: "Chosen by a user",
   sobol: "From the Sobol sequence",
   random: "Drawn at random",

@@ -22,6 +22,7 @@ type Param = {
 };
 type Settings = {
   id: number;
+  imported: boolean;
   params: [name: string, text: string, json: string][];
   metrics: [string, number][];
   estimate: [string, { mean: number; spread: number }][];
@@ -38,6 +39,7 @@ type Overview = {
   waiting: number;
   fallback: string | null;
   bestCount: number;
+  bestImported: boolean;
   objectives: Objective[];
 };
 type Study = Overview & {

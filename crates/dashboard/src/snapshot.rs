@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use krige_core::{Attempt, Domain, INACTIVE, Millis, Origin, Spec, Summary, Trial, TrialId, TrialState};
+use krige_core::{Attempt, Domain, INACTIVE, Millis, Origin, Outcome, Spec, Summary, Trial, TrialId, TrialState};
 use serde::Serialize;
+
+/// It stands in for a log in a report.
+pub(crate) const LEFT_OUT: &str = "Logs are left out of a report, unless it is written with --logs.";
 
 pub struct Snapshot {
     pub spec: Arc<Spec>,
@@ -33,6 +36,20 @@ pub struct Scored<'a> {
 }
 
 impl Snapshot {
+    /// For sharing: a program may print anything, secrets too.
+    pub fn without_logs(mut self) -> Self {
+        for trial in self.trials.iter_mut().filter(|trial| trial.failure().is_some()) {
+            for attempt in &mut Arc::make_mut(trial).attempts {
+                if let Some(Outcome::Failed { log_tail, .. }) = &mut attempt.outcome {
+                    *log_tail = LEFT_OUT.into();
+                }
+            }
+        }
+        // After its first line, the reason for a pause quotes a log.
+        self.summary.reason.truncate(self.summary.reason.find('\n').unwrap_or(usize::MAX));
+        self
+    }
+
     pub(crate) fn trial(&self, id: TrialId) -> Option<&Trial> {
         self.trials.get((id as usize).checked_sub(1)?).map(Arc::as_ref)
     }

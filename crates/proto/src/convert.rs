@@ -65,7 +65,7 @@ macro_rules! same_variants {
 }
 same_variants!(TrialState: Queued, Running, Completed, Stopped, Failed, Lost);
 same_variants!(StudyState: Active, Paused, Finished);
-same_variants!(Origin: Added, Start, Random, Sobol, Grid, Ei, Thompson, Pi, Ucb, Entropy, Mean);
+same_variants!(Origin: Added, Start, Random, Sobol, Grid, Ei, Thompson, Pi, Ucb, Entropy, Mean, Unknown);
 
 /// Conversions between structs that have the same fields.
 macro_rules! same_fields {
@@ -83,7 +83,7 @@ macro_rules! same_fields {
         }
     };
 }
-same_fields!(Report: step, metrics);
+same_fields!(Report: step, metrics, rewinds, revises, closes);
 same_fields!(Estimate: mean, spread);
 same_fields!(Forecast: mean, spread, low, high);
 same_fields!(ModelReport: objective, kernel, results, noise, log_likelihood, importance);
@@ -115,10 +115,10 @@ impl TryFrom<wire::Outcome> for core::Outcome {
 }
 
 impl From<core::Attempt> for wire::Attempt {
-    fn from(
-        core::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome, predates_update: _ }: core::Attempt,
-    ) -> Self {
-        Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome: outcome.map(Into::into) }
+    fn from(attempt: core::Attempt) -> Self {
+        let core::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome, seconds, .. } =
+            attempt;
+        Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome: outcome.map(Into::into), seconds }
     }
 }
 
@@ -126,9 +126,9 @@ impl TryFrom<wire::Attempt> for core::Attempt {
     type Error = Status;
 
     fn try_from(attempt: wire::Attempt) -> Result<Self, Status> {
-        let wire::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome } = attempt;
+        let wire::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome, seconds } = attempt;
         let outcome = outcome.map(TryInto::try_into).transpose()?;
-        Ok(Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome, predates_update: false })
+        Ok(Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome, seconds, ..Self::default() })
     }
 }
 
@@ -148,7 +148,7 @@ impl From<core::Trial<Params>> for wire::Trial {
             origin: wire::Origin::from(trial.origin).into(),
             coordinates: Vec::new(),
             attempts,
-            progress: trial.progress.into_iter().map(Into::into).collect(),
+            progress: trial.progress.reports().into_iter().map(Into::into).collect(),
             estimate: trial.estimate.into_iter().map(|(name, estimate)| (name, estimate.into())).collect(),
         }
     }
@@ -165,7 +165,7 @@ impl TryFrom<wire::Trial> for core::Trial<Params> {
             params: params_from_wire(trial.params)?,
             metrics: trial.metrics,
             attempts: trial.attempts.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
-            progress: trial.progress.into_iter().map(Into::into).collect(),
+            progress: trial.progress.into_iter().map(core::Report::from).collect(),
             estimate: trial.estimate.into_iter().map(|(name, estimate)| (name, estimate.into())).collect(),
             added_by: None,
         })
@@ -176,24 +176,23 @@ impl TryFrom<wire::Trial> for core::Trial<Params> {
 const MOST_BEST_BYTES: usize = 1 << 19;
 
 impl From<core::Summary> for wire::Summary {
-    fn from(
-        core::Summary { name, uid, state, reason, budget, counts, waiting, fallback, kernels, best, best_count }: core::Summary,
-    ) -> Self {
-        let (best, _) =
-            crate::page_within(&mut best.into_iter().map(wire::Trial::from).peekable(), usize::MAX, MOST_BEST_BYTES);
-        let state = wire::StudyState::from(state).into();
+    fn from(summary: core::Summary) -> Self {
+        let mut best = summary.best.into_iter().map(wire::Trial::from).peekable();
         Self {
-            name,
-            uid,
-            state,
-            reason,
-            budget,
-            counts: Some(counts.into()),
-            waiting,
-            fallback,
-            kernels,
-            best,
-            best_count,
+            name: summary.name,
+            uid: summary.uid,
+            state: wire::StudyState::from(summary.state).into(),
+            reason: summary.reason,
+            budget: summary.budget,
+            counts: Some(summary.counts.into()),
+            waiting: summary.waiting,
+            fallback: summary.fallback,
+            kernels: summary.kernels,
+            best: crate::page_within(&mut best, usize::MAX, MOST_BEST_BYTES).0,
+            best_count: summary.best_count,
+            best_own: summary.best_own.map(Into::into),
+            owner: summary.provenance.owner,
+            command_digest: summary.provenance.command_digest,
         }
     }
 }
@@ -202,22 +201,20 @@ impl TryFrom<wire::Summary> for core::Summary {
     type Error = Status;
 
     fn try_from(summary: wire::Summary) -> Result<Self, Status> {
-        let state = summary.state().try_into()?;
-        let wire::Summary { name, uid, state: _, reason, budget, counts, waiting, fallback, kernels, best, best_count } =
-            summary;
-        let best = best.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?;
         Ok(Self {
-            name,
-            uid,
-            state,
-            reason,
-            budget,
-            counts: required(counts, "counts")?.into(),
-            waiting,
-            fallback,
-            kernels,
-            best,
-            best_count,
+            state: summary.state().try_into()?,
+            name: summary.name,
+            uid: summary.uid,
+            reason: summary.reason,
+            budget: summary.budget,
+            counts: required(summary.counts, "counts")?.into(),
+            waiting: summary.waiting,
+            fallback: summary.fallback,
+            kernels: summary.kernels,
+            best: summary.best.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
+            best_count: summary.best_count,
+            best_own: summary.best_own.map(TryInto::try_into).transpose()?,
+            provenance: core::Provenance { owner: summary.owner, command_digest: summary.command_digest },
         })
     }
 }

@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from krige import _native
 from krige._processes import Processes
+from krige._values import Choices
 
 REFRESH_SECONDS = 0.2
 LEAVING_SECONDS = 5
@@ -47,9 +48,16 @@ def _done(summary: dict[str, Any]) -> int:
 
 
 def optimize(
-    study: _native.Study, function: Callable[..., Any], jobs: int, trials: int | None, progress: bool | None
-) -> None:
-    processes, summary = Processes(function, study), study.summary()
+    study: _native.Study,
+    choices: Choices,
+    function: Callable[..., Any],
+    jobs: int,
+    trials: int | None,
+    progress: bool | None,
+) -> int:
+    """Returns how many trials were started here."""
+    processes = Processes(function, study, choices)
+    summary = study.summary()
     done = _done(summary)
     total = min((end for end in (summary["budget"], trials and done + trials) if end), default=None)
     is_shown = (sys.stderr.isatty() or "ipykernel" in sys.modules) if progress is None else progress
@@ -70,3 +78,4 @@ def optimize(
                     working.join(LEAVING_SECONDS)
             finally:
                 processes.close()
+    return len(processes.started)

@@ -15,6 +15,7 @@ import cloudpickle
 
 from krige import _native
 from krige._results import Reader
+from krige._values import Choices
 
 Outcome = dict[str, Any]
 
@@ -51,19 +52,22 @@ class Child:
 
 
 class Processes:
-    def __init__(self, function: Callable[..., Any], study: _native.Study) -> None:
+    def __init__(self, function: Callable[..., Any], study: _native.Study, choices: Choices) -> None:
         try:
             self._function = cloudpickle.dumps(function)
         except Exception as error:
             advice = "Make what it cannot carry inside the function, and leave the Study out of it."
             raise ValueError(f"the function cannot be sent to a worker process: {error}. {advice}") from error
         self._study = study
+        self._choices = choices
+        self.started: set[str] = set()
         self._children: dict[int, Child] = {}
         self._idle: set[int] = set()
         self._closed = threading.Event()
 
     def run(self, job: _native.Job) -> Outcome:
         """Called on a thread of its own for each slot."""
+        self.started.add(job.attempt)
         self._idle.discard(job.slot)
         outcome = self._attempt(job)
         if self._closed.is_set() and outcome["kind"] != "completed":
@@ -75,7 +79,7 @@ class Processes:
     def _attempt(self, job: _native.Job) -> Outcome:
         try:
             child = self._child(job.slot)
-            child.channel.send((job.id, job.params, Reader.of(self._study)))
+            child.channel.send((job.id, self._choices.restore(job.params), Reader.of(self._study)))
             return self._follow(child, job)
         except (EOFError, OSError):
             code = self._dismiss(job.slot)

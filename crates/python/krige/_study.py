@@ -15,11 +15,14 @@ from krige import _native
 from krige._model import Forecast, Model
 from krige._results import Reader
 from krige._trial import Result, Trial
+from krige._values import Choices, plain
 
 if TYPE_CHECKING:
     import pandas
 
 Path = str | PathLike[str]
+
+_LOG = logging.getLogger("krige")
 
 # A trial names its study rather than holding it, so that it can be pickled.
 _STUDIES: "weakref.WeakValueDictionary[str, Study]" = weakref.WeakValueDictionary()
@@ -56,7 +59,9 @@ class Study:
         if store and (dir or connect):
             raise ValueError('store="memory" cannot be combined with dir= or connect=')
         dir, connect = (expanduser(path) if path else None for path in (dir, connect))
-        self._native = _native.Study(_plain(spec, "spec"), store == "memory", dir, connect)
+        self._native = _native.Study(plain(spec, "spec"), store == "memory", dir, connect)
+        self._choices = Choices(spec)
+        self._has_asked = False
         self._found_running = self._running() > 0
         self._key = uuid.uuid4().hex
         _STUDIES[self._key] = self
@@ -71,6 +76,9 @@ class Study:
         if count < 0:
             raise ValueError(f"cannot ask for {count} trials")
         trials = [self._trial(fields) for fields in self._native.ask(count)] if count else []
+        if count and not trials and not self._has_asked:
+            self._point_out_end()
+        self._has_asked |= count > 0
         if count and not trials and self._found_running and (running := self._running()):
             advice = "If a program that has ended took them, study.release() queues them again."
             warnings.warn(f"nothing is left to ask, but {running} trials have no result. {advice}", stacklevel=2)
@@ -109,9 +117,14 @@ class Study:
             raise ValueError(f"jobs must be from 1 to 4096, and trials at least 0; they are {jobs} and {trials}")
         if running := self._running():
             advice = "If `ask` took them and nobody will tell them, study.release() queues them again."
-            logging.getLogger("krige").warning("the study ends only once %d running trials do. %s", running, advice)
-        optimize(self._native, function, jobs, trials, progress)
-        return self.best
+            _LOG.warning("the study ends only once %d running trials do. %s", running, advice)
+        ran = optimize(self._native, self._choices, function, jobs, trials, progress)
+        if ran < (1 if trials is None else trials):
+            self._point_out_end()
+        best = self.best
+        if isinstance(best, Trial) and best.imported:
+            _LOG.warning("the best result, trial %d, was imported; study.queue(best.params) runs it here", best.id)
+        return best
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """A row for each trial by id: its state, parameters, metrics, and the reason if it failed. It needs pandas."""
@@ -140,7 +153,7 @@ class Study:
 
     def queue(self, params: Mapping[str, Any]) -> int:
         """Has the next `ask` or free worker try a point of your own, within the budget. Returns its trial's id."""
-        return self._native.queue(_plain(params, "params"))
+        return self._native.queue(plain(params, "params"))
 
     def stop(self, trial: Trial | int) -> None:
         """Stops a running trial, or withdraws a queued one."""
@@ -148,10 +161,13 @@ class Study:
         if isinstance(trial, Trial):
             trial.state = state
 
-    def add(self, results: Iterable[tuple[Mapping[str, Any], Result]]) -> None:
-        """Adds earlier (params, result) pairs, which spend no budget. If one is bad, none is added."""
+    def add(self, results: Iterable[tuple[Mapping[str, Any], Result]]) -> int:
+        """Adds earlier (params, result) pairs, which spend no budget, and returns how many were new to the study.
+
+        If one is bad, none is added.
+        """
         reader = Reader.of(self._native)
-        self._native.add((_plain(params, "params"), reader.metrics(result)) for params, result in results)
+        return self._native.add((plain(params, "params"), reader.metrics(result)) for params, result in results)
 
     @property
     def best(self) -> Trial | Any:
@@ -162,7 +178,7 @@ class Study:
     @property
     def front(self) -> list[Trial]:
         """The completed, feasible trials that no other beats, in order of the first objective."""
-        return [Trial(*fields) for fields in self._native.best()]
+        return [self._trial(fields) for fields in self._native.best()]
 
     @property
     def trials(self) -> list[Trial]:
@@ -182,10 +198,10 @@ class Study:
         if isinstance(points, (Mapping, Trial)):
             return self.predict([points], level)[0]
         rows = points.to_dict("records") if hasattr(points, "to_dict") else points
-        plain = [_plain(row.params if isinstance(row, Trial) else row, "params") for row in rows]
-        if not all(isinstance(row, dict) for row in plain):
+        dicts = [plain(row.params if isinstance(row, Trial) else row, "params") for row in rows]
+        if not all(isinstance(row, dict) for row in dicts):
             raise ValueError("each point is a dict of parameters, such as {'lr': 0.01}")
-        forecasts = self._native.predict(plain, level)
+        forecasts = self._native.predict(dicts, level)
         return [_by_objective({name: Forecast(**it) for name, it in row.items()}) for row in forecasts]
 
     @property
@@ -203,19 +219,18 @@ class Study:
         _WATCHED.add(self)
         return self._native.dashboard(read_only)
 
-    def write_report(self, path: Path) -> None:
-        """Writes the same pages as one HTML file that opens offline."""
-        page = self._native.html_report()
-        with open(expanduser(path), "wb") as file:
-            file.write(page)
+    def write_report(self, path: Path, *, logs: bool = False) -> None:
+        """Writes the same pages as one HTML file that opens offline; with `logs`, also failed trials' last lines."""
+        self._native.write_report(expanduser(path), logs)
 
-    def import_file(self, path: Path, *, correct: bool = False) -> int:
+    def import_file(self, path: Path, *, correct: bool = False, repeat: bool = False) -> int:
         """Takes in a table of results as `krige import` does, and returns how many were new."""
-        return self._native.import_file(expanduser(path), correct)
+        return self._native.import_file(expanduser(path), correct, repeat)
 
     def update(self, spec: Mapping[str, Any] | Path, was: Mapping[str, Any] | None = None) -> None:
         """Changes the study and keeps its trials. `was` gives the value that they had for each new parameter."""
-        self._native.update(_plain(spec, "spec"), _plain(was or {}, "was"))
+        self._native.update(plain(spec, "spec"), plain(was or {}, "was"))
+        self._choices.learn(spec)
 
     def delete(self) -> None:
         """Removes the study and all its trials from the store, for good."""
@@ -235,6 +250,13 @@ class Study:
             report["importance"] = dict(sorted(report["importance"].items(), key=lambda pair: -pair[1]))
         return {report["objective"]: Model(**report) for report in reports}
 
+    def _point_out_end(self) -> None:
+        """For a call that did less than it was asked to, as when a notebook's cell is run again."""
+        summary = self._native.summary()
+        if summary["state"] == "finished":
+            advice = "Raise that limit to go on, or give the study another `name` to start anew."
+            _LOG.warning("study `%s` starts no more trials: %s. %s", self.name, summary["reason"], advice)
+
     def _running(self) -> int:
         return int(self._native.summary()["counts"]["running"])
 
@@ -242,7 +264,8 @@ class Study:
         return Reader.of(self._native).metrics(result)
 
     def _trial(self, fields: "_native._Fields") -> Trial:
-        number, state, *_, attempt = fields
+        number, state, params, *_, attempt = fields
+        self._choices.restore(params)
         is_running = state == "running" and attempt is not None
         return Trial(*fields, partial(_report, self._key, number, str(attempt)) if is_running else None)
 
@@ -258,28 +281,7 @@ def _by_objective(values: dict[str, Any]) -> Any:
 
 
 def _id(trial: Trial | int) -> int:
-    number = trial.id if isinstance(trial, Trial) else _plain(trial, "trial")
+    number = trial.id if isinstance(trial, Trial) else plain(trial, "trial")
     if not isinstance(number, int) or not 0 < number < 2**32:
         raise ValueError(f"expected one trial or its id, not {trial!r:.200}")
     return number
-
-
-def _plain(value: Any, key: str) -> Any:
-    """`value` in the types that JSON has, whatever NumPy or PyTorch made of it."""
-    if (isinstance(value, float) and math.isfinite(value)) or isinstance(value, (int, str, PathLike)) or value is None:
-        return value
-    if (
-        type(value) is dict
-        and set(map(type, value)) == {str}
-        and set(map(type, value.values())) <= {float, int, str, bool}
-    ):
-        # A shortcut for many points at once. A sum is finite only if all its parts are.
-        if math.isfinite(sum([item for item in value.values() if type(item) is float])):
-            return value
-    if isinstance(value, Mapping) and all(isinstance(name, str) for name in value):
-        return {name: _plain(item, name) for name, item in value.items()}
-    if isinstance(value, (list, tuple, range)):
-        return [_plain(item, key) for item in value]
-    if isinstance(value, float) or not hasattr(value, "tolist"):
-        raise ValueError(f"{key}: {value!r:.200} is not a JSON value; use finite numbers, text, lists and text keys")
-    return _plain(value.tolist(), key)

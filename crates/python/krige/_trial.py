@@ -21,6 +21,8 @@ class Trial:
     """For the best trials of a study with `repeats`: the model's mean and spread, by objective."""
     reason: str | None = field(default=None, compare=False)
     """Why it failed."""
+    imported: bool = field(default=False, compare=False)
+    """It is an earlier result, from `add` or `import_file`, and was not measured in this study."""
     _attempt: str | None = field(default=None, repr=False, compare=False)
     _reporter: Callable[[float, Result], bool] | None = field(default=None, repr=False, compare=False)
     _stops: bool = field(default=False, repr=False, compare=False)

@@ -20,6 +20,11 @@ fn raise(error: Error) -> PyErr {
     }
 }
 
+fn warn(py: Python<'_>, message: &str) -> PyResult<()> {
+    let logger = py.import("logging")?.call_method1("getLogger", ("krige",))?;
+    logger.call_method1("warning", ("%s", message)).map(drop)
+}
+
 #[pyfunction]
 fn main(py: Python<'_>, words: Vec<OsString>) -> u8 {
     py.detach(|| krige::cli::main(words))

@@ -8,6 +8,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
 
+/// Each step with its losses.
+type Steps = Vec<(f64, Vec<f64>)>;
+
 #[pyclass(frozen)]
 pub struct Searcher {
     spec: Spec,
@@ -29,14 +32,17 @@ impl Searcher {
         id: TrialId,
         params: &Bound<'_, PyAny>,
         state: &str,
-        score: (Vec<f64>, Vec<f64>, search::Curve),
+        score: (Vec<f64>, Vec<f64>, Steps),
     ) -> PyResult<()> {
         let (point, (losses, gaps, curve)) = (self.spec.space.place(depythonize(params)?), score);
+        let series =
+            |objective: usize| curve.iter().filter_map(|(step, all)| Some((*step, *all.get(objective)?))).collect();
+        let curves = (0..losses.len()).map(series).collect();
         let is_sound = losses.len() == self.spec.objectives.len() && losses.iter().all(|loss| loss.is_finite());
         let status = match state {
             "running" => Status::Pending,
-            "completed" if is_sound => Status::Completed(Score { losses, gaps, curve }),
-            "stopped" if is_sound && !curve.is_empty() => Status::Stopped(Score { losses, gaps, curve }),
+            "completed" if is_sound => Status::Completed(Score { losses, gaps, curves }),
+            "stopped" if is_sound && !curve.is_empty() => Status::Stopped(Score { losses, gaps, curves }),
             "stopped" | "lost" => Status::Abandoned,
             "completed" | "failed" => Status::Failed,
             _ => return Err(PyValueError::new_err(format!("unknown state `{state}`"))),

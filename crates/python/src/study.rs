@@ -6,17 +6,17 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use krige::{Access, ImportOptions, Listen, Session, Target};
-use krige_client::{Client, Interrupt, Limits, Worker};
+use krige_client::{Client, Conflicts, Interrupt, Limits, Worker, other_owner};
 use krige_core::{Metrics, Outcome, Params, Report, Spec, TrialId, TrialState};
 use krige_proto::{AskStatus, params_from_wire};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::trials::{Estimates, Fields, Keys, fields};
 use crate::working::{Function, Working};
-use crate::{KrigeError, raise};
+use crate::{KrigeError, raise, warn};
 
 /// How often a waiting call looks for Ctrl-C.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
@@ -125,6 +125,8 @@ impl Study {
             dir: (!in_memory).then_some(dir),
         };
         let study = Self { engine: ManuallyDrop::new(engine), process: std::process::id() };
+        let existing = study.wait(py, study.engine.session.client.existing(&spec.name))?;
+        existing.and_then(|it| other_owner(&it.summary)).map_or(Ok(()), |warning| warn(py, &warning))?;
         study.remember(study.wait(py, study.engine.session.client.create(&spec))?.0);
         Ok(study)
     }
@@ -167,6 +169,7 @@ impl Study {
                 Metrics::new(),
                 Estimates::new(),
                 None,
+                false,
                 Some(assignment.attempt_id),
             ))
         };
@@ -195,7 +198,8 @@ impl Study {
         })
     }
 
-    fn add(&self, py: Python<'_>, results: &Bound<'_, PyAny>) -> PyResult<()> {
+    /// Returns how many results were new to the study.
+    fn add(&self, py: Python<'_>, results: &Bound<'_, PyAny>) -> PyResult<u32> {
         let spec = self.current_spec(py)?;
         let keys = Keys::new(py, &spec.space);
         let result = |(pair, number): (PyResult<Bound<'_, PyAny>>, usize)| {
@@ -206,7 +210,9 @@ impl Study {
             ))
         };
         let results = results.try_iter()?.zip(1..).map(result).collect::<PyResult<_>>()?;
-        self.wait(py, self.engine.client.add(&spec, results))
+        let taken = self.wait(py, self.engine.client.add(&spec, results))?;
+        taken.notes.iter().try_for_each(|note| warn(py, &format!("of the results added, {note}")))?;
+        Ok(taken.added)
     }
 
     fn best<'py>(&self, py: Python<'py>) -> PyResult<Vec<Fields<'py>>> {
@@ -263,8 +269,9 @@ impl Study {
         Ok(krige::nearest_link(&self.wait(py, self.engine.client.dashboard(self.name(), read_only))?).into())
     }
 
-    fn html_report(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        self.wait(py, self.engine.client.html_report(self.name()))
+    fn write_report(&self, py: Python<'_>, path: PathBuf, logs: bool) -> PyResult<()> {
+        let page = self.wait(py, self.engine.client.html_report(self.name(), logs))?;
+        krige::write_report(&path, &page, logs).map_err(|error| PyOSError::new_err(error.message))
     }
 
     fn resume(&self, py: Python<'_>) -> PyResult<()> {
@@ -280,7 +287,7 @@ impl Study {
         step: f64,
         metrics: Metrics,
     ) -> PyResult<bool> {
-        self.wait(py, self.engine.client.report(self.name(), trial_id, attempt_id, Report { step, metrics }))
+        self.wait(py, self.engine.client.report(self.name(), trial_id, attempt_id, Report::new(step, metrics)))
     }
 
     fn update(&self, py: Python<'_>, spec: &Bound<'_, PyAny>, was: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -290,10 +297,14 @@ impl Study {
     }
 
     /// Returns how many results were new to the study.
-    fn import_file(&self, py: Python<'_>, path: PathBuf, corrects: bool) -> PyResult<u32> {
-        let importing =
-            krige::import(&self.engine.client, self.name(), &path, ImportOptions { by_id: false, corrects });
-        self.wait(py, importing).map(|(done, _)| done.added + done.told + done.corrected)
+    fn import_file(&self, py: Python<'_>, path: PathBuf, correct: bool, repeat: bool) -> PyResult<u32> {
+        let options = ImportOptions { by_id: false, conflicts: Conflicts { correct, repeat } };
+        let imported = self.wait(py, krige::import(&self.engine.client, self.name(), &path, options))?;
+        let counts = (imported.left > 0).then(|| imported.counts());
+        for note in counts.iter().chain(&imported.taken.notes) {
+            warn(py, &format!("{}: {note}", path.display()))?;
+        }
+        Ok(imported.taken.added + imported.taken.told + imported.taken.corrected)
     }
 
     fn pause(&self, py: Python<'_>) -> PyResult<()> {

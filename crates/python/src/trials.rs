@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use krige_core::{Given, Metrics, ParamsError, Point, Space, Spec, Trial, TrialId};
+use krige_core::{Given, Metrics, Origin, ParamsError, Point, Space, Spec, Trial, TrialId};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use pythonize::{depythonize, pythonize};
 
 /// The fields of `krige.Trial`, in order.
-pub type Fields<'py> = (TrialId, String, Bound<'py, PyAny>, Metrics, Estimates, Option<String>, Option<String>);
+pub type Fields<'py> = (TrialId, String, Bound<'py, PyAny>, Metrics, Estimates, Option<String>, bool, Option<String>);
 /// The mean and spread, by objective.
 pub type Estimates = BTreeMap<String, (f64, f64)>;
 
@@ -51,7 +51,17 @@ pub fn fields<'py>(py: Python<'py>, spec: &Spec, trials: Vec<Trial>) -> PyResult
     let one = |mut trial: Trial| {
         let (reason, attempt) = (trial.reason().map(String::from), trial.attempts.pop().map(|attempt| attempt.id));
         let estimates = trial.estimate.into_iter().map(|(name, it)| (name, (it.mean, it.spread))).collect();
-        Ok((trial.id, trial.state.to_string(), keys.dict(&trial.params)?, trial.metrics, estimates, reason, attempt))
+        let is_imported = trial.origin == Origin::Added;
+        Ok((
+            trial.id,
+            trial.state.to_string(),
+            keys.dict(&trial.params)?,
+            trial.metrics,
+            estimates,
+            reason,
+            is_imported,
+            attempt,
+        ))
     };
     trials.into_iter().map(one).collect()
 }

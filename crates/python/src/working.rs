@@ -10,7 +10,7 @@ use pythonize::{depythonize, pythonize};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
-use crate::{KrigeError, raise};
+use crate::{KrigeError, raise, warn};
 
 #[pyclass(frozen)]
 pub struct Job {
@@ -44,6 +44,7 @@ pub struct Function {
 impl Function {
     fn call(&self, py: Python<'_>, job: krige_client::Job) -> PyResult<Outcome> {
         let params = pythonize(py, &self.spec.space.in_order(job.params.clone()))?.unbind();
+        let earlier_seconds = job.earlier_seconds;
         let timeout = job.timeout.map(|limit| limit.as_secs_f64());
         let job = Job { id: job.trial_id, attempt: job.attempt_id.clone(), params, slot: job.slot, timeout, job };
         let (id, answer) = (job.id, self.function.bind(py).call1((job,))?);
@@ -51,15 +52,16 @@ impl Function {
         if let Outcome::Completed { metrics } = &mut outcome {
             // The coordinator's own count would include the start of a process.
             if self.spec.uses_duration() {
-                metrics.entry(Spec::DURATION.into()).or_insert(answer.get_item("seconds")?.extract()?);
+                metrics
+                    .entry(Spec::DURATION.into())
+                    .or_insert(earlier_seconds + answer.get_item("seconds")?.extract::<f64>()?);
             }
             if let Some(reason) = self.spec.fault_of(metrics).or(self.spec.check_result(metrics).err()) {
                 outcome = Outcome::Failed { reason, log_tail: String::new() };
             }
         }
         if let Outcome::Failed { reason, .. } = &outcome {
-            let logger = py.import("logging")?.call_method1("getLogger", ("krige",))?;
-            logger.call_method1("warning", ("trial %d failed: %s", id, reason))?;
+            warn(py, &format!("trial {id} failed: {reason}"))?;
         }
         Ok(outcome)
     }

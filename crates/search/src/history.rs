@@ -6,7 +6,7 @@ use faer::{Mat, MatRef};
 use krige_core::{Front, Point, Spec, TrialId};
 
 use crate::cube::Cube;
-use crate::curves::Curves;
+use crate::curves::{Curves, length};
 use crate::output::Output;
 use crate::status::{Score, Status};
 
@@ -127,9 +127,9 @@ impl History {
         self.highest_id = self.highest_id.max(id);
         let Some(position) = self.cube.encode(point).filter(|_| Some(id) > self.last_set_aside) else { return };
         let is_from_outside = self.pending.remove(&id).is_none();
-        let (ending, Score { losses, gaps, curve }) = match status {
+        let (ending, Score { losses, gaps, curves }) = match status {
             Status::Completed(score) => (Ending::Completed, score),
-            Status::Stopped(score) => (Ending::Stopped { step: score.curve.last().map_or(0.0, |last| last.0) }, score),
+            Status::Stopped(score) => (Ending::Stopped { step: length(&score.curves).unwrap_or(0.0) }, score),
             Status::Failed => (Ending::Failed, Score::default()),
             Status::Pending | Status::Abandoned => {
                 self.take_back(id);
@@ -157,7 +157,7 @@ impl History {
         if self.tally(self.len() - 1) || is_from_outside {
             self.hopeful_at = self.len();
         }
-        self.curves.add(losses, curve, ending == Ending::Completed);
+        self.curves.add(losses, curves, ending == Ending::Completed);
     }
 
     /// Where a running trial seems set to end, if its progress says.

@@ -52,9 +52,8 @@ mod stopping;
 mod surrogate;
 mod thompson;
 
-pub use curves::Curve;
 pub use design::has_room;
-pub use krige_core::{Forecast, Point, Spec};
+pub use krige_core::{Forecast, Point, Series, Spec};
 pub use model::AroundFit;
 pub use predictor::{Fitted, NoModel, Predictor};
 pub use recommend::{Recommendation, recommend};

@@ -1,8 +1,8 @@
 //! What a trial means to search.
 
-use krige_core::{Metrics, Spec, Trial, TrialState};
+use krige_core::{Metrics, Objective, Series, Spec, Trial, TrialState};
 
-use crate::curves::Curve;
+use crate::curves::length;
 
 /// How a trial stands.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,8 +26,8 @@ pub struct Score {
     pub losses: Vec<f64>,
     /// One for each constraint on metrics: above zero if it is broken, and NaN if that is not known.
     pub gaps: Vec<f64>,
-    /// Its progress, for early stopping.
-    pub curve: Curve,
+    /// For each objective, the loss by step; none unless trials are stopped early.
+    pub curves: Vec<Series>,
 }
 
 impl Status {
@@ -38,19 +38,21 @@ impl Status {
 
     /// Of a study's trial.
     pub fn of(trial: &Trial, spec: &Spec) -> Self {
+        let curve = |objective: &Objective| {
+            let finite = trial.progress.series(&objective.name).points().iter().filter(|point| point.1.is_finite());
+            finite.map(|&(step, value)| (step, objective.signed(value))).collect()
+        };
         let score = || {
-            let reports = trial.progress.iter().filter(|_| spec.stopping.is_some());
-            let curve = reports.filter_map(|report| Some((report.step, spec.losses(&report.metrics)?))).collect();
-            Some(Score { losses: spec.losses(&trial.metrics)?, gaps: gaps(trial, &trial.metrics, spec), curve })
+            let curves = spec.objectives.iter().filter(|_| spec.stopping.is_some()).map(curve).collect();
+            Some(Score { losses: spec.losses(&trial.metrics)?, gaps: gaps(trial, &trial.metrics, spec), curves })
         };
         match trial.state {
             TrialState::Queued | TrialState::Running => Self::Pending,
             TrialState::Completed => score().map_or(Self::Abandoned, Self::Completed),
-            // It diverged.
-            TrialState::Stopped if trial.progress.last().is_some_and(|last| last.metrics.is_empty()) => Self::Failed,
+            TrialState::Stopped if trial.progress.has_diverged(spec) => Self::Failed,
             // Without its step, a value from part of the way cannot be compared with final ones.
             TrialState::Stopped => {
-                score().filter(|score| !score.curve.is_empty()).map_or(Self::Abandoned, Self::Stopped)
+                score().filter(|score| length(&score.curves).is_some()).map_or(Self::Abandoned, Self::Stopped)
             }
             TrialState::Failed => Self::Failed,
             TrialState::Lost => Self::Abandoned,

@@ -137,41 +137,51 @@ fn a_constraint_on_a_metric_is_learned_from_an_infeasible_start() {
 
 #[test]
 fn search_settles_at_the_edge_of_a_crashing_region_that_the_loss_points_into() {
-    for strategy in STRATEGIES {
+    let settles = |strategy| {
         let spec = spec(strategy, floats(3), json!({}));
         let evaluate =
             |p: &Params| y(numbers(p).iter().map(|x| (x - 0.8).powi(2)).sum()).filter(|_| numbers(p)[0] < 0.6);
         let runs: Vec<_> = (0..4).map(|seed| run(&spec, seed, 80, evaluate)).collect();
-        let crashes = runs.iter().flat_map(|trials| &trials[30..]).filter(|it| it.state == TrialState::Failed).count();
-        // A search that followed the loss would crash in all 200, and one that bisected the edge in half.
-        assert!(crashes < 90 && runs.iter().all(|trials| best(&spec, trials) < 0.055), "{strategy}: {crashes}");
-    }
+        let late = || runs.iter().flat_map(|trials| &trials[30..]);
+        let crashes = late().filter(|it| it.state == TrialState::Failed).count();
+        let far_beyond = late().filter(|it| it.params.coordinates()[0] > 0.7).count();
+        let close = late().filter(|it| it.metrics.get("y").is_some_and(|&y| y < 0.07)).count();
+        println!(
+            "{strategy}: of 200, {crashes} crash, {far_beyond} far beyond the edge; {close} are close to the best"
+        );
+        [crashes < 90 && far_beyond < 40, close > 60, runs.iter().all(|trials| best(&spec, trials) < 0.055)]
+    };
+    assert_eq!(STRATEGIES.map(settles), [[true; 3]; 2]);
+    assert_eq!(settles("random"), [false; 3], "a search that learns nothing must meet none of the bounds");
 }
 
 #[test]
 fn the_whole_pareto_front_is_covered() {
-    for (strategy, count) in [("auto", 2), ("thompson", 2), ("auto", 4), ("thompson", 3)] {
+    // Objective j is best at its own corner, and the last axis must be 0.3 for all.
+    let corner = |j: usize, x: &[f64]| {
+        -(0..4).map(|i| (x[i] - f64::from(i == j)).powi(2)).sum::<f64>() - 4.0 * (x[4] - 0.3).powi(2)
+    };
+    // How far the worst-served objective is from its best, and the most balanced trial from the ideal one.
+    let gaps = |strategy: &str, count: usize| {
         let names = || (0..count).map(|j| format!("f{j}"));
-        let spec = spec(
-            strategy,
-            floats(5),
-            json!({ "objectives": Value::from_iter(names().map(|name| (name, "maximize"))) }),
-        );
-        // Objective j is best at its own corner, and the last axis must be 0.3 for all.
-        let corner = |j: usize, x: &[f64]| {
-            -(0..4).map(|i| (x[i] - f64::from(i == j)).powi(2)).sum::<f64>() - 4.0 * (x[4] - 0.3).powi(2)
-        };
-        let trials = run(&spec, 5, 90, |p| Some(names().zip((0..count).map(|j| corner(j, &numbers(p)))).collect()));
-        assert_modelled(&trials);
-        let reached = |name: &String| trials.iter().map(|trial| trial.metrics[name]).fold(f64::MIN, f64::max);
-        let balanced = trials
-            .iter()
-            .map(|trial| trial.metrics.values().copied().fold(f64::MAX, f64::min))
-            .fold(f64::MIN, f64::max);
-        assert!(
-            names().all(|name| reached(&name) > -0.1 * count as f64) && balanced > 1.0 / count as f64 - 1.25,
-            "{strategy} {count}: {balanced}"
-        );
+        let objectives = Value::from_iter(names().map(|name| (name, "maximize")));
+        let spec = spec(strategy, floats(5), json!({ "objectives": objectives }));
+        let mut gaps = [0.0; 2];
+        for seed in 0..4 {
+            let trials =
+                run(&spec, seed, 90, |p| Some(names().zip((0..count).map(|j| corner(j, &numbers(p)))).collect()));
+            let highest = |score: &dyn Fn(&Trial) -> f64| trials.iter().map(score).fold(f64::MIN, f64::max);
+            let extreme = names().map(|name| -highest(&|trial| trial.metrics[&name])).fold(0.0, f64::max);
+            let balanced = highest(&|trial| trial.metrics.values().copied().fold(f64::MAX, f64::min));
+            gaps[0] += extreme / 4.0;
+            gaps[1] += (1.0 / count as f64 - 1.0 - balanced) / 4.0;
+        }
+        gaps
+    };
+    for (strategy, count) in [("auto", 2), ("thompson", 2), ("auto", 4), ("thompson", 3)] {
+        let (found, blind) = (gaps(strategy, count), gaps("random", count));
+        println!("{strategy}, {count} objectives: {found:?}, and at random {blind:?}");
+        assert!(found[0] < 0.6 * blind[0] && found[1] < 0.6 * blind[1]);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::BufRead;
 use std::sync::Arc;
 
-use krige_core::{Millis, Named, Origin, Pause, Spec, StudyRecord, Trial, TrialState};
+use krige_core::{Millis, Named, Origin, Pause, Provenance, Spec, StudyRecord, Trial, TrialState};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
@@ -20,6 +20,8 @@ struct Head {
     created_at: Millis,
     pause: Option<Pause>,
     exhausted: bool,
+    #[serde(default)]
+    provenance: Provenance,
     /// How many lines follow, so that a file cut short is known.
     trials: usize,
     spec: Value,
@@ -44,9 +46,10 @@ pub fn lines(record: StudyRecord, trials: Vec<Arc<Trial>>) -> impl Iterator<Item
         line.push(b'\n');
         line
     }
-    let StudyRecord { uid, spec, seed, created_at, pause, exhausted } = record;
+    let StudyRecord { uid, spec, seed, created_at, pause, exhausted, provenance } = record;
     let (krige_backup, count) = (VERSION, trials.len());
-    let head = Head { krige_backup, uid, seed, created_at, pause, exhausted, trials: count, spec: spec.to_json() };
+    let head =
+        Head { krige_backup, uid, seed, created_at, pause, exhausted, provenance, trials: count, spec: spec.to_json() };
     let named = move |trial: Arc<Trial>| {
         line(Line { trial: trial.with_params(Named(&spec.space, &trial.params)), added_by: trial.added_by.clone() })
     };
@@ -102,12 +105,13 @@ fn read_head(line: &str) -> Fallible<(StudyRecord, usize)> {
     if document["krige_backup"].as_u64().ok_or("this is not a file that `krige backup` wrote")? > VERSION.into() {
         return Err("a newer krige wrote this backup; upgrade krige to restore it".into());
     }
-    let Head { uid, seed, created_at, pause, exhausted, trials, spec, .. } = serde_json::from_value(document)?;
+    let Head { uid, seed, created_at, pause, exhausted, provenance, trials, spec, .. } =
+        serde_json::from_value(document)?;
     if !StudyRecord::is_uid(&uid) {
         return Err("the uid is malformed".into());
     }
     let spec = Arc::new(Spec::from_json(&spec, "")?);
-    Ok((StudyRecord { uid, spec, seed, created_at, pause, exhausted }, trials))
+    Ok((StudyRecord { uid, spec, seed, created_at, pause, exhausted, provenance }, trials))
 }
 
 fn read_trial(line: &str, spec: &Spec, id: usize) -> Fallible<Trial> {

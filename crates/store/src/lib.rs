@@ -5,13 +5,13 @@ mod postgres;
 mod rows;
 mod sqlite;
 
-use krige_core::{Changes, StudyRecord, Trial};
+use krige_core::{Changes, Millis, StudyRecord, Trial};
 
 pub use postgres::{Database, Election, LEASE, Postgres, Standing};
 pub use sqlite::Sqlite;
 
 /// Migration N takes either database from format N − 1 to N. A released one never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -19,14 +19,27 @@ type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 #[error("{0}")]
 pub struct StoreError(pub String);
 
+/// A stored study that cannot be served. It is left as it is, and affects no other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unreadable {
+    pub uid: String,
+    pub name: String,
+    pub seed: u64,
+    pub created_at: Millis,
+    pub cause: String,
+}
+
+/// A study as it was found in the store.
+pub type Found = Result<StudyRecord, Unreadable>;
+
 /// What the coordinator needs of a store. One thread calls it, outside any async runtime.
 ///
 /// A store that has passed to another coordinator fails every call, so that its reader learns nothing stale.
 pub trait Store: Send {
     /// Every study, oldest first.
-    fn studies(&mut self) -> Result<Vec<StudyRecord>, StoreError>;
+    fn studies(&mut self) -> Result<Vec<Found>, StoreError>;
 
-    /// A study's trials, in order of id.
+    /// A study's trials, in order of id. Some ids may be missing.
     fn trials(&mut self, study: &StudyRecord) -> Result<Vec<Trial>, StoreError>;
 
     /// Writes all of `changes` or none. After `Ok` they survive a power cut. After an error either may be the case,

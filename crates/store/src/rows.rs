@@ -7,14 +7,16 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde_json::{from_str, to_string};
 
-use crate::Fallible;
+use crate::{Fallible, Found, Unreadable};
 
 pub const READ_STUDIES: &str =
-    "SELECT uid, name, spec, seed, created_at, pause, exhausted FROM studies ORDER BY created_at, name";
+    "SELECT uid, name, spec, seed, created_at, pause, exhausted, provenance FROM studies ORDER BY created_at, name";
 pub const WRITE_STUDY: &str = "
-    INSERT INTO studies (uid, name, spec, seed, created_at, pause, exhausted) VALUES ($1, $2, $3, $4, $5, $6, $7)
+    INSERT INTO studies (uid, name, spec, seed, created_at, pause, exhausted, provenance)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
     ON CONFLICT (uid) DO UPDATE
-        SET spec = excluded.spec, seed = excluded.seed, pause = excluded.pause, exhausted = excluded.exhausted";
+        SET spec = excluded.spec, seed = excluded.seed, pause = excluded.pause, exhausted = excluded.exhausted,
+            provenance = excluded.provenance";
 pub const DELETE_STUDY: &str = "DELETE FROM studies WHERE uid = $1";
 pub const READ_TRIALS: &str = "
     SELECT id, state, origin, params, metrics, attempts, progress, added_by FROM trials
@@ -33,7 +35,7 @@ macro_rules! write_trials {
 }
 pub(crate) use write_trials;
 
-pub type StudyRow = (String, String, String, i64, i64, Option<String>, bool);
+pub type StudyRow = (String, String, String, i64, i64, Option<String>, bool, String);
 pub type TrialRow = (i64, String, String, String, String, String, String, Option<String>);
 
 fn word(variant: impl Serialize) -> Fallible<String> {
@@ -44,20 +46,34 @@ fn variant<T: DeserializeOwned>(word: &str) -> Result<T, serde::de::value::Error
     T::deserialize(word.into_deserializer())
 }
 
-pub fn study_row(StudyRecord { uid, spec, seed, created_at, pause, exhausted }: &StudyRecord) -> Fallible<StudyRow> {
-    let (document, pause) = (spec.to_json().to_string(), pause.map(word).transpose()?);
-    Ok((uid.clone(), spec.name.clone(), document, seed.cast_signed(), created_at.cast_signed(), pause, *exhausted))
+pub fn study_row(record: &StudyRecord) -> Fallible<StudyRow> {
+    Ok((
+        record.uid.clone(),
+        record.spec.name.clone(),
+        record.spec.to_json().to_string(),
+        record.seed.cast_signed(),
+        record.created_at.cast_signed(),
+        record.pause.map(word).transpose()?,
+        record.exhausted,
+        to_string(&record.provenance)?,
+    ))
 }
 
-pub fn study((uid, _name, spec, seed, created_at, pause, exhausted): StudyRow) -> Fallible<StudyRecord> {
-    Ok(StudyRecord {
-        uid,
-        spec: Arc::new(Spec::from_json(&from_str(&spec)?, "")?),
-        seed: seed.cast_unsigned(),
-        created_at: created_at.cast_unsigned(),
-        pause: pause.as_deref().map(variant).transpose()?,
-        exhausted,
-    })
+pub fn study((uid, name, spec, seed, created_at, pause, exhausted, provenance): StudyRow) -> Found {
+    let seed = seed.cast_unsigned();
+    let created_at = created_at.cast_unsigned();
+    let read = || -> Fallible<StudyRecord> {
+        Ok(StudyRecord {
+            uid: uid.clone(),
+            spec: Arc::new(Spec::from_json(&from_str(&spec)?, "")?),
+            seed,
+            created_at,
+            pause: pause.as_deref().map(variant).transpose()?,
+            exhausted,
+            provenance: from_str(&provenance)?,
+        })
+    };
+    read().map_err(|error| Unreadable { uid, name, seed, created_at, cause: error.to_string() })
 }
 
 pub fn trial_row(trial: &Trial, spec: &Spec) -> Fallible<TrialRow> {

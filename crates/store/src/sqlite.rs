@@ -6,7 +6,7 @@ use krige_core::{Changes, StudyRecord, Trial};
 use rusqlite::{Connection, Row};
 
 use crate::rows::{self, DELETE_STUDY, READ_STUDIES, READ_TRIALS, WRITE_STUDY, write_trials};
-use crate::{Fallible, Store, StoreError, migrations_after};
+use crate::{Fallible, Found, Store, StoreError, migrations_after};
 
 pub struct Sqlite {
     connection: Connection,
@@ -46,8 +46,8 @@ fn connect(path: &Path) -> Fallible<Connection> {
 }
 
 impl Store for Sqlite {
-    fn studies(&mut self) -> Result<Vec<StudyRecord>, StoreError> {
-        let read = |row: &Row| rows::study(row.try_into()?);
+    fn studies(&mut self) -> Result<Vec<Found>, StoreError> {
+        let read = |row: &Row| Ok(rows::study(row.try_into()?));
         self.attempt(|connection| connection.prepare(READ_STUDIES)?.query_and_then([], read)?.collect())
     }
 

@@ -40,7 +40,7 @@ impl Place for Server {
             self.sql("UPDATE krige.coordinators SET expires_at = now()");
             Election::new(&database, "here:1").round().await
         })?;
-        Ok(Box::new(Postgres::new(&database, standing.epoch.unwrap())))
+        Ok(Box::new(Postgres::new(&database, standing.epoch.unwrap(), Arc::default())))
     }
 
     fn set_format(&self, version: u32) {
@@ -80,7 +80,7 @@ fn record(uid: &str, name: &str) -> StudyRecord {
     });
     let spec =
         Arc::new(Spec::from_json(&json!({ "objectives": { "y": "minimize" }, "params": params }), name).unwrap());
-    StudyRecord { uid: uid.into(), spec, seed: u64::MAX - 1, created_at: 17, pause: None, exhausted: false }
+    StudyRecord::new(uid.into(), spec, u64::MAX - 1, 17)
 }
 
 fn trial(id: u32) -> Trial {
@@ -99,9 +99,11 @@ fn everything_committed_comes_back_exactly_after_reopening(place: &dyn Place) {
     open().commit(&[changes(&record, &trials)]).unwrap();
 
     (record.pause, record.exhausted) = (Some(Pause::Losing), true);
+    record.provenance.owner = Some("o\0'".into());
     let changed = &mut trials[1];
     (changed.state, changed.metrics) = (TrialState::Completed, [("y".into(), 5e-324), ("z".into(), f64::MAX)].into());
-    changed.progress.push(Report { step: 1.0, metrics: changed.metrics.clone() });
+    let diverged = Report { revises: true, closes: true, ..Report::new(2.0, [("y".into(), f64::NAN)].into()) };
+    changed.progress.record([Report::new(1.0, changed.metrics.clone()), diverged], None);
     changed.attempts.push(Attempt {
         id: "a".into(),
         worker: "w\0".into(),
@@ -111,13 +113,15 @@ fn everything_committed_comes_back_exactly_after_reopening(place: &dyn Place) {
         ended_at: Some(2),
         lapsed: true,
         predates_update: true,
+        seconds: Some(0.5),
+        has_reported: true,
         outcome: Some(Outcome::Completed { metrics: changed.metrics.clone() }),
     });
     open().commit(&[changes(&record, &trials[1..2])]).unwrap();
 
     let mut store = open();
     assert_eq!(store.trials(&record).unwrap(), trials);
-    assert_eq!(store.studies().unwrap(), [record]);
+    assert_eq!(store.studies().unwrap(), [Ok(record)]);
 }
 
 fn a_commit_that_fails_part_way_writes_nothing(place: &dyn Place) {
@@ -143,7 +147,7 @@ fn a_deleted_study_takes_only_its_own_trials_along(place: &dyn Place) {
     place.open().delete("u").unwrap();
     let mut store = place.open();
     assert_eq!((store.trials(&doomed).unwrap(), store.trials(&kept).unwrap()), (vec![], vec![trial(1)]));
-    assert_eq!(store.studies().unwrap(), [kept]);
+    assert_eq!(store.studies().unwrap(), [Ok(kept)]);
 }
 
 fn a_newer_format_is_refused(place: &dyn Place) {
@@ -162,6 +166,18 @@ fn a_deposed_leader_neither_writes_nor_reads() {
     assert!(deposed.commit(&[changes(&study, &[trial(2)])]).unwrap_err().to_string().contains("taken over"));
     assert!(deposed.studies().is_err() && deposed.trials(&study).is_err());
     assert_eq!(successor.trials(&study).unwrap(), [trial(1)]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_store_whose_connection_broke_never_writes_again() {
+    let (server, study) = (Server::start(), record("u", "s"));
+    let mut store = server.open();
+    store.commit(&[changes(&study, &[trial(1)])]).unwrap();
+    server.crash();
+    server.resume();
+    assert!((0..3).all(|_| store.commit(&[changes(&study, &[trial(2)])]).is_err() && store.studies().is_err()));
+    assert_eq!(server.open().trials(&study).unwrap(), [trial(1)]);
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use krige_core::{Pause, Report, TrialId, TrialState};
+use krige_core::{Pause, Report, Trial, TrialId, TrialState, heartbeat_interval};
 
 use crate::Study;
 
@@ -10,8 +10,15 @@ const LAPSES_UNTIL_LOST: usize = 3;
 const LOSSES_UNTIL_PAUSE: u32 = 5;
 
 impl Study {
-    /// Renews an attempt's lease. Returns whether its result is still wanted.
-    pub fn heartbeat(&mut self, id: TrialId, attempt_id: &str, progress: Vec<Report>) -> bool {
+    /// Renews an attempt's lease, and stops the trial if its progress is new and `is_hopeless`. Returns whether its
+    /// result is still wanted.
+    pub fn heartbeat(
+        &mut self,
+        id: TrialId,
+        attempt_id: &str,
+        progress: Vec<Report>,
+        is_hopeless: impl FnOnce(&Self, &Trial) -> bool,
+    ) -> bool {
         let Ok(index) = self.find_attempt(id, attempt_id) else { return false };
         let trial = self.trial(id);
         let (state, is_latest) = (trial.state, index + 1 == trial.attempts.len());
@@ -26,15 +33,18 @@ impl Study {
         }
         if is_latest && let Some(heard) = self.running.get_mut(&id) {
             *heard = self.serving;
-            self.note_progress(id, index, progress);
+            if self.note_progress(id, index, progress) && is_hopeless(self, self.trial(id)) {
+                self.end_early(id, true);
+            }
         }
-        !matches!(state, TrialState::Completed | TrialState::Stopped)
+        !matches!(self.trial(id).state, TrialState::Completed | TrialState::Stopped)
     }
 
     /// Lets `served` pass on the leases' clock, which stands still while the coordinator is away.
     /// Trials without a lease go by the wall clock and the study's `timeout`. Returns the trials that lapsed.
     pub fn advance(&mut self, served: Duration) -> Vec<TrialId> {
         self.serving += served;
+        self.save_due_progress();
         let has_lapsed = |(&id, &heard): (&TrialId, &Duration)| {
             let attempt = self.trial(id).attempts.last()?;
             let age = Duration::from_millis(self.now.saturating_sub(attempt.started_at));
@@ -51,8 +61,12 @@ impl Study {
 
     fn lapse(&mut self, id: TrialId) {
         let now = self.now;
+        let unheard = heartbeat_interval(self.spec().lease).as_secs_f64();
         let attempts = &mut self.trial_mut(id).attempts;
         let attempt = attempts.last_mut().expect("a running trial has an attempt");
+        // A worker that died did so before its next heartbeat was due, however long ago that is.
+        let longest = if attempt.leased { attempt.seconds.unwrap_or(0.0) + unheard } else { f64::INFINITY };
+        attempt.seconds = attempt.age_at(now).map(|age| age.min(longest)).or(attempt.seconds);
         (attempt.lapsed, attempt.ended_at) = (true, Some(now));
         if attempts.iter().filter(|attempt| attempt.lapsed).count() < LAPSES_UNTIL_LOST {
             return self.set_state(id, TrialState::Queued);

@@ -3,10 +3,9 @@
 //! Commands and the time go in; replies and [`Changes`] come out. There is no clock, storage or model here, and the
 //! caller must commit the changes before it sends the replies. Each file holds one kind of transition.
 
-mod add;
 mod ask;
+mod duration;
 mod import;
-mod known;
 mod lease;
 mod limits;
 mod mover;
@@ -22,13 +21,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use krige_core::{
-    Changes, Counts, Front, Millis, Origin, ParamsError, Point, Spec, StudyRecord, Trial, TrialId, TrialState,
+    Changes, Counts, Front, Millis, Objective, Origin, Params, ParamsError, Point, Spec, StudyRecord, Trial, TrialId,
+    TrialState,
 };
 use rand::SeedableRng;
 use rand_chacha::ChaCha20Rng;
 
 pub use ask::{Ask, Handout};
-pub use import::{Imported, Row, Subject};
+pub use import::{Imported, OtherResult, Row, Subject};
+pub use tell::Tell;
 
 /// Why a command had no effect.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,9 +49,13 @@ impl From<ParamsError> for Refusal {
 }
 
 impl Refusal {
+    fn cause(&mut self) -> &mut String {
+        let (Self::Invalid(cause) | Self::NotFound(cause) | Self::Conflict(cause)) = self;
+        cause
+    }
+
     fn at(mut self, place: &str) -> Self {
-        let (Self::Invalid(cause) | Self::NotFound(cause) | Self::Conflict(cause)) = &mut self;
-        *cause = format!("{place}: {cause}");
+        self.cause().insert_str(0, &format!("{place}: "));
         self
     }
 }
@@ -61,10 +66,13 @@ pub struct Study {
     trials: Vec<Arc<Trial>>,
     counts: Counts,
     front: Front<TrialId>,
+    /// The same without imported results.
+    own_front: Front<TrialId>,
     revision: u64,
     now: Millis,
     first_started_at: Option<Millis>,
     succeeded_at: Millis,
+    latest_outcome_at: Millis,
     blank_stops: u32,
     /// Failed trials that have failed only once, each with the time.
     first_failures: BTreeSet<(Millis, TrialId)>,
@@ -77,10 +85,12 @@ pub struct Study {
     serving: Duration,
     lost_in_a_row: u32,
     answered_asks: HashMap<String, Vec<Handout>>,
-    answered_adds: HashSet<String>,
+    answered_queues: HashSet<String>,
     /// Points queued by hand, which the batch that search is choosing may not know of.
     given: HashSet<Point>,
     changed_trials: BTreeSet<TrialId>,
+    /// Running trials whose progress is newer than the store's, each with the serving time since when.
+    unsaved: BTreeMap<TrialId, Duration>,
     record_changed: bool,
     attempt_ids: ChaCha20Rng,
 }
@@ -93,10 +103,12 @@ impl Study {
             trials: Vec::with_capacity(trials.len()),
             counts: Counts::default(),
             front: Front::default(),
+            own_front: Front::default(),
             revision: 0,
             now: 0,
             first_started_at: None,
             succeeded_at: 0,
+            latest_outcome_at: 0,
             blank_stops: 0,
             first_failures: BTreeSet::new(),
             queue: BTreeSet::new(),
@@ -105,13 +117,17 @@ impl Study {
             serving: Duration::ZERO,
             lost_in_a_row: 0,
             answered_asks: HashMap::new(),
-            answered_adds: HashSet::new(),
+            answered_queues: HashSet::new(),
             given: HashSet::new(),
             changed_trials: BTreeSet::new(),
+            unsaved: BTreeMap::new(),
             record_changed: false,
             attempt_ids: ChaCha20Rng::from_seed(entropy),
         };
         for trial in trials {
+            while study.next_id() < trial.id {
+                study.push(placeholder(study.next_id(), study.spec()));
+            }
             for (attempt, made) in trial.attempts.iter().enumerate() {
                 study.remember(&made.request_id, Handout { trial: trial.id, attempt });
             }
@@ -157,6 +173,17 @@ impl Study {
         self.front.keys()
     }
 
+    /// The same among the trials that ran in this study.
+    pub fn best_own(&self) -> impl Iterator<Item = TrialId> {
+        self.own_front.keys()
+    }
+
+    /// Notes what the latest worker runs.
+    pub fn set_command_digest(&mut self, digest: String) {
+        let earlier = self.record.provenance.command_digest.replace(digest);
+        self.record_changed |= earlier != self.record.provenance.command_digest;
+    }
+
     /// Changes whenever the completed or stopped trials, or the spec that judges them, do.
     pub fn revision(&self) -> u64 {
         self.revision
@@ -176,13 +203,14 @@ impl Study {
 
     fn trial_mut(&mut self, id: TrialId) -> &mut Trial {
         self.changed_trials.insert(id);
+        self.unsaved.remove(&id);
         Arc::make_mut(&mut self.trials[id as usize - 1])
     }
 
     fn push(&mut self, trial: impl Into<Arc<Trial>>) {
         let trial = trial.into();
         let id = trial.id;
-        self.answered_adds.extend(trial.added_by.clone());
+        self.answered_queues.extend(trial.added_by.clone());
         self.trials.push(trial);
         self.changed_trials.insert(id);
         self.index(id);
@@ -197,7 +225,7 @@ impl Study {
         let trial = &self.trials[id as usize - 1];
         let is_barred = state == TrialState::Queued && !self.spec().allows(&trial.params);
         *self.counts.of(trial) -= 1;
-        self.blank_stops -= u32::from(trial.state == TrialState::Stopped && trial.metrics.is_empty());
+        self.blank_stops -= u32::from(self.is_blank_stop(trial));
         self.queue.remove(&id);
         self.suspects.remove(&id);
         self.running.remove(&id);
@@ -215,19 +243,27 @@ impl Study {
         let is_own = trial.origin != Origin::Added;
         let started_at = trial.attempts.first().filter(|_| is_own).map(|attempt| attempt.started_at);
         self.first_started_at = self.first_started_at.into_iter().chain(started_at).min();
+        let ended_at = pause::ended_at(trial).filter(|_| is_own).unwrap_or(0);
+        self.latest_outcome_at = self.latest_outcome_at.max(ended_at);
         match trial.state {
             TrialState::Queued if trial.failure().is_some() => drop(self.suspects.insert(id)),
             TrialState::Queued => drop(self.queue.insert(id)),
             TrialState::Running => drop(self.running.insert(id, self.serving)),
             TrialState::Failed if is_own => self.first_failures.extend(Self::first_failure(trial)),
-            // Stopped with nothing to show, as when it hung, it is no sign that the set-up works.
-            TrialState::Stopped if trial.metrics.is_empty() => self.blank_stops += 1,
+            TrialState::Stopped if self.is_blank_stop(trial) => self.blank_stops += 1,
             TrialState::Completed | TrialState::Stopped => {
-                self.succeeded_at = self.succeeded_at.max(pause::ended_at(trial).filter(|_| is_own).unwrap_or(0));
+                self.succeeded_at = self.succeeded_at.max(ended_at);
                 self.offer_to_front(id);
             }
             TrialState::Failed | TrialState::Lost => {}
         }
+    }
+
+    /// Stopped with no objective to show, as when it hung or diverged, it is no sign that the set-up works.
+    pub fn is_blank_stop(&self, trial: &Trial) -> bool {
+        let is_shown = |objective: &Objective| trial.metrics.contains_key(&objective.name);
+        let mut reported = self.spec().objectives.iter().filter(|objective| objective.name != Spec::DURATION);
+        trial.state == TrialState::Stopped && (trial.metrics.is_empty() || !reported.all(is_shown))
     }
 
     fn offer_to_front(&mut self, id: TrialId) {
@@ -235,13 +271,18 @@ impl Study {
         if let Some(losses) = spec.losses(&trial.metrics) {
             self.revision += 1;
             if trial.state == TrialState::Completed && spec.is_feasible(&trial.params, &trial.metrics) {
+                if trial.origin != Origin::Added {
+                    self.own_front.offer(id, losses.clone());
+                }
                 self.front.offer(id, losses);
             }
         }
     }
 
     fn find_front_anew(&mut self) {
-        (self.front, self.revision) = (Front::default(), self.revision + 1);
+        self.front = Front::default();
+        self.own_front = Front::default();
+        self.revision += 1;
         (1..self.next_id()).for_each(|id| self.offer_to_front(id));
     }
 
@@ -259,4 +300,9 @@ impl Study {
             ))
         })
     }
+}
+
+/// Stands in for a trial that the store lacks, as after a lagging replica was promoted, so that ids stay as they are.
+fn placeholder(id: TrialId, spec: &Spec) -> Trial {
+    Trial { state: TrialState::Lost, ..Trial::queued(id, spec.space.place(Params::new()), Origin::Unknown) }
 }

@@ -1,7 +1,7 @@
 //! Ends a study at its target or its time limit. Trials that are running then still finish.
 
 use humantime::format_duration;
-use krige_core::Millis;
+use krige_core::{Millis, Origin};
 
 use crate::Study;
 
@@ -27,7 +27,9 @@ impl Study {
     pub(crate) fn limit_met(&self) -> Option<String> {
         let target = self.spec().target.filter(|_| self.has_reached_target());
         let time = self.spec().time_limit.filter(|_| self.is_out_of_time()).map(format_duration);
-        let target = target.map(|target| format!("the target of {target} has been reached"));
+        let is_imported = self.best().next().is_some_and(|id| self.trial(id).origin == Origin::Added);
+        let by_whom = if is_imported { " by an imported result" } else { "" };
+        let target = target.map(|target| format!("the target of {target} has been reached{by_whom}"));
         target.or(time.map(|limit| format!("the time limit of {limit} has passed")))
     }
 }

@@ -18,6 +18,11 @@ pub(crate) fn ended_at(trial: &Trial) -> Option<Millis> {
 }
 
 impl Study {
+    /// The time to store with an outcome. Runs of failures are read from these, so they never go back with the clock.
+    pub(crate) fn time_of_outcome(&self) -> Millis {
+        if self.now < self.latest_outcome_at { self.latest_outcome_at + 1 } else { self.now }
+    }
+
     pub(crate) fn has_succeeded(&self) -> bool {
         self.counts.completed + self.counts.stopped > self.blank_stops
     }

@@ -1,58 +1,66 @@
-//! Keeps each trial's learning curve at a bounded size, and ends a trial at the end of its curve.
+//! Takes in a running trial's progress, has it stored now and then, and ends a trial at the end of its curve.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use krige_core::{Outcome, Report, Spec, TrialId, TrialState};
+use krige_core::{Outcome, Report, Trial, TrialId, TrialState};
 
 use crate::Study;
-use crate::tell::{add_duration, finite};
 
-const MOST_VALUES: usize = 5000;
+/// Progress waits this long for a commit, so that many reports share one.
+const SAVE_AFTER: Duration = Duration::from_secs(1);
+/// However many trials report, storing their curves must not hold up their results.
+const MOST_SAVES_PER_TICK: usize = 32;
 
 impl Study {
-    /// Has the next commit store the running trials' progress, as before a clean stop.
-    pub fn keep_progress(&mut self) {
-        let reporting: Vec<TrialId> =
-            self.running().filter(|trial| !trial.progress.is_empty()).map(|trial| trial.id).collect();
-        self.changed_trials.extend(reporting);
+    /// Has the next commit store all progress, as before a clean stop.
+    pub fn save_all_progress(&mut self) {
+        self.changed_trials.extend(std::mem::take(&mut self.unsaved).into_keys());
     }
 
-    /// Stops a running trial for good. Its worker hears of that in the reply to each heartbeat.
-    pub fn stop(&mut self, id: TrialId) {
-        self.end_early(id, true);
+    /// Has the next commit store the progress that has waited longest.
+    pub(crate) fn save_due_progress(&mut self) {
+        let is_due = |(_, since): &(&TrialId, &Duration)| self.serving - **since >= SAVE_AFTER;
+        let mut due: Vec<_> = self.unsaved.iter().filter(is_due).map(|(&id, &since)| (since, id)).collect();
+        due.sort_unstable();
+        for (_, id) in due.into_iter().take(MOST_SAVES_PER_TICK) {
+            self.trial_mut(id);
+        }
     }
 
+    /// Its worker hears of it in the reply to each heartbeat. Unless the stop `is_final`, its attempt may still report.
     pub(crate) fn end_early(&mut self, id: TrialId, is_final: bool) {
         let now = self.now;
+        let ended_at = self.time_of_outcome();
         self.change(id, TrialState::Stopped, |trial| {
-            trial.metrics = trial.progress.last().map(|last| last.metrics.clone()).unwrap_or_default();
+            trial.metrics = trial.progress.latest();
             let attempt = trial.attempts.last_mut().expect("a running trial has an attempt");
-            (attempt.outcome, attempt.ended_at) =
-                (is_final.then(|| Outcome::Stopped { metrics: trial.metrics.clone() }), Some(now));
+            attempt.outcome = is_final.then(|| Outcome::Stopped { metrics: trial.metrics.clone() });
+            attempt.seconds = attempt.age_at(now);
+            attempt.ended_at = Some(ended_at);
         });
         self.lost_in_a_row = 0;
     }
 
-    /// Progress is advisory: unusable reports are dropped, and the rest is stored with the trial's next change.
-    pub(crate) fn note_progress(&mut self, id: TrialId, attempt: usize, reports: Vec<Report>) {
+    /// Notes that an attempt is alive, and what it reports. Returns whether the trial's curve has changed.
+    pub(crate) fn note_progress(&mut self, id: TrialId, attempt: usize, mut reports: Vec<Report>) -> bool {
+        let is_timed = self.spec().uses_duration();
         let trial = Arc::make_mut(&mut self.trials[id as usize - 1]);
-        let (curve, started_at) = (&mut trial.progress, trial.attempts[attempt].started_at);
-        let is_usable = |report: &Report| report.step.is_finite() && Spec::check_metric_limits(&report.metrics).is_ok();
-        for Report { step, metrics } in reports.into_iter().filter(is_usable) {
-            // A repeated or retried step replaces what came from there on.
-            curve.truncate(curve.partition_point(|earlier| earlier.step < step));
-            let mut metrics = finite(metrics);
-            if !metrics.is_empty() {
-                add_duration(&self.record.spec, &mut metrics, started_at, self.now);
-            }
-            curve.push(Report { step, metrics });
+        let earlier_seconds = trial.seconds_of_attempts(attempt);
+        let Trial { attempts, progress, .. } = trial;
+        let is_retry = attempt > 0;
+        let attempt = &mut attempts[attempt];
+        attempt.seconds = attempt.age_at(self.now);
+        if let Some(first) = reports.first_mut().filter(|_| is_retry && !attempt.has_reported) {
+            // It goes on from a checkpoint or starts over, and what came before that step stays.
+            first.rewinds = true;
+            attempt.has_reported = true;
         }
-        while curve.iter().map(|report| report.metrics.len() + 1).sum::<usize>() > MOST_VALUES {
-            let mut from_end = curve.len();
-            curve.retain(|_| {
-                from_end -= 1;
-                from_end.is_multiple_of(2)
-            });
+        let duration = attempt.seconds.filter(|_| is_timed).map(|seconds| earlier_seconds + seconds);
+        let has_changed = progress.record(reports, duration).is_some();
+        if has_changed || is_timed {
+            self.unsaved.entry(id).or_insert(self.serving);
         }
+        has_changed
     }
 }

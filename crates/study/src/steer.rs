@@ -8,7 +8,7 @@ impl Study {
     /// The trial spends a slot of the budget. A repeat of the request gets the same one.
     pub fn queue_point(&mut self, request_id: &str, params: &Params) -> Result<TrialId, Refusal> {
         let added_by = (!request_id.is_empty()).then(|| request_id.to_owned());
-        if self.answered_adds.contains(request_id)
+        if self.answered_queues.contains(request_id)
             && let Some(trial) = self.trials.iter().rfind(|trial| trial.added_by == added_by)
         {
             return Ok(trial.id);
@@ -18,7 +18,10 @@ impl Study {
         if let Some(rule) = spec.broken_rule(&point) {
             return Err(Refusal::Invalid(format!("the point breaks the constraint `{}`", rule.text)));
         }
-        let same = self.trials.iter().find(|trial| trial.params == point && trial.state != TrialState::Lost);
+        // An imported result is from other data or another day, so its point may be run here.
+        let mut own =
+            self.trials.iter().filter(|trial| trial.state != TrialState::Lost && trial.origin != Origin::Added);
+        let same = own.find(|trial| trial.params == point);
         if let Some(Trial { id, state, .. }) = same.filter(|_| !spec.search.repeats).map(|trial| &**trial) {
             return Err(Refusal::Conflict(format!(
                 "trial {id} has that point, and is {state}; `repeats` allows another"

@@ -97,6 +97,8 @@ impl Study {
             kernels: Vec::new(),
             best: Vec::new(),
             best_count: 0,
+            best_own: None,
+            provenance: self.record.provenance.clone(),
         }
     }
 }

@@ -1,23 +1,35 @@
 //! Takes in the outcome of an attempt, once.
 
-use krige_core::{Metrics, Millis, Outcome, Report, Spec, TrialId, TrialState};
+use krige_core::{Metrics, Outcome, Report, Spec, TrialId, TrialState};
 
+use crate::duration::add_duration;
 use crate::{Refusal, Study};
 
 const LONGEST_REASON: usize = 1000;
 const LONGEST_LOG_TAIL: usize = 4000;
+/// Thirty years. Beyond that a worker's word is not taken, so that sums stay finite.
+const LONGEST_ATTEMPT_SECONDS: f64 = 1e9;
+
+/// What a worker says at the end of its attempt.
+pub struct Tell {
+    pub outcome: Outcome,
+    pub progress: Vec<Report>,
+    /// How long the attempt ran. Without it, the coordinator's clock says.
+    pub seconds: Option<f64>,
+}
+
+impl From<Outcome> for Tell {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, progress: Vec::new(), seconds: None }
+    }
+}
 
 impl Study {
     /// Returns the trial's state afterwards. The first success of any attempt wins, however late; any other outcome
     /// decides only if its attempt still holds the trial. Every outcome is kept with its attempt.
-    pub fn tell(
-        &mut self,
-        id: TrialId,
-        attempt_id: &str,
-        outcome: Outcome,
-        progress: Vec<Report>,
-    ) -> Result<TrialState, Refusal> {
-        let (index, now) = (self.find_attempt(id, attempt_id)?, self.now);
+    pub fn tell(&mut self, id: TrialId, attempt_id: &str, told: Tell) -> Result<TrialState, Refusal> {
+        let Tell { outcome, progress, seconds } = told;
+        let index = self.find_attempt(id, attempt_id)?;
         let (trial, attempt) = (self.trial(id), &self.trial(id).attempts[index]);
         let outcome = self.vet_told(outcome, attempt.predates_update)?;
         let is_success = matches!(outcome, Outcome::Completed { .. });
@@ -37,10 +49,14 @@ impl Study {
             None => {}
         }
         let holds_trial = trial.state == TrialState::Running && attempt.is_live();
+        let seconds = match seconds.filter(|seconds| (0.0..=LONGEST_ATTEMPT_SECONDS).contains(seconds)) {
+            None if attempt.lapsed && !is_success => attempt.seconds,
+            told => told.or(attempt.age_at(self.now)),
+        };
         let decided = match &outcome {
             Outcome::Completed { metrics } if trial.state != TrialState::Completed && !was_ruled_out => {
                 let mut metrics = metrics.clone();
-                add_duration(self.spec(), &mut metrics, attempt.started_at, now);
+                add_duration(self.spec(), &mut metrics, trial, index, seconds)?;
                 Some((TrialState::Completed, metrics))
             }
             Outcome::Stopped { metrics } if holds_trial => Some((TrialState::Stopped, metrics.clone())),
@@ -54,8 +70,12 @@ impl Study {
             self.note_progress(id, index, progress);
             self.note_result(state);
         }
+        let ended_at = self.time_of_outcome();
         self.change(id, state, |trial| {
-            (trial.attempts[index].outcome, trial.attempts[index].ended_at) = (Some(outcome), Some(now));
+            let attempt = &mut trial.attempts[index];
+            attempt.outcome = Some(outcome);
+            attempt.seconds = seconds;
+            attempt.ended_at = Some(ended_at);
             if let Some((_, metrics)) = decided {
                 trial.metrics = metrics;
             }
@@ -78,7 +98,10 @@ impl Study {
     /// The duration is left out, so that a repeat of the outcome equals it.
     fn vet_told(&self, mut outcome: Outcome, predates_update: bool) -> Result<Outcome, Refusal> {
         let is_lent = match &mut outcome {
-            Outcome::Completed { metrics } => add_duration(self.spec(), metrics, 0, 0),
+            Outcome::Completed { metrics } if self.spec().uses_duration() && !metrics.contains_key(Spec::DURATION) => {
+                metrics.insert(Spec::DURATION.into(), 0.0);
+                true
+            }
             _ => false,
         };
         let mut outcome = self.vet(outcome, predates_update)?;
@@ -89,14 +112,15 @@ impl Study {
     }
 
     /// The outcome as it is stored: a judged metric that is not finite is a failure, and long texts are cut.
-    pub(crate) fn vet(&self, outcome: Outcome, predates_update: bool) -> Result<Outcome, Refusal> {
+    /// If it `may_lack_constrained` metrics, it is kept without them, and cannot be best.
+    pub(crate) fn vet(&self, outcome: Outcome, may_lack_constrained: bool) -> Result<Outcome, Refusal> {
         Ok(match outcome {
             Outcome::Completed { metrics } => {
                 Spec::check_metric_limits(&metrics).map_err(Refusal::Invalid)?;
                 if let Some(reason) = self.spec().fault_of(&metrics) {
                     return Ok(Outcome::Failed { reason, log_tail: String::new() });
                 }
-                if !(predates_update && self.spec().losses(&metrics).is_some()) {
+                if !(may_lack_constrained && self.spec().losses(&metrics).is_some()) {
                     self.spec().check_result(&metrics).map_err(Refusal::Invalid)?;
                 }
                 Outcome::Completed { metrics: finite(metrics) }
@@ -116,16 +140,7 @@ impl Study {
 }
 
 /// Drops values that are not finite, which JSON cannot hold.
-pub(crate) fn finite(mut metrics: Metrics) -> Metrics {
+fn finite(mut metrics: Metrics) -> Metrics {
     metrics.retain(|_, value| value.is_finite());
     metrics
-}
-
-/// Adds the built-in metric if the study judges by it and it was not reported. Returns whether it did.
-pub(crate) fn add_duration(spec: &Spec, metrics: &mut Metrics, started_at: Millis, ended_at: Millis) -> bool {
-    let is_needed = spec.uses_duration() && !metrics.contains_key(Spec::DURATION);
-    if is_needed {
-        metrics.insert(Spec::DURATION.into(), ended_at.saturating_sub(started_at) as f64 / 1000.0);
-    }
-    is_needed
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use krige_core::{Params, Spec, Trial, TrialState, did_you_mean};
+use krige_core::{Origin, Outcome, Params, Spec, Trial, TrialState, did_you_mean};
 use rand::RngExt;
 
+use crate::duration::add_duration;
 use crate::mover::Mover;
-use crate::tell::add_duration;
-use crate::{Refusal, Study};
+use crate::{Refusal, Study, placeholder};
 
 impl Study {
     /// Applies the limits of `spec`, which must agree with the study in all else.
@@ -44,6 +44,7 @@ impl Study {
         let mover = Mover::new(&self.spec().space, &spec.space, was);
         let trials =
             self.trials.iter().map(|trial| self.carry_over(trial, &spec, &mover)).collect::<Result<Vec<_>, _>>()?;
+        self.save_all_progress();
         let mut changed = std::mem::take(&mut self.changed_trials);
         changed.extend(trials.iter().filter(|(_, has_changed)| *has_changed).map(|(trial, _)| trial.id));
         let mut record = self.record.clone();
@@ -68,10 +69,15 @@ impl Study {
 
     /// The trial under the new spec, and whether what is stored of it changes.
     fn carry_over(&self, old: &Trial, spec: &Spec, mover: &Mover) -> Result<(Trial, bool), Refusal> {
+        if old.origin == Origin::Unknown {
+            return Ok((placeholder(old.id, spec), false));
+        }
         let (point, is_extended) = mover.point(&old.params)?;
         let mut trial = old.with_params(point);
-        if let Some(attempt) = trial.attempts.last().filter(|_| trial.state == TrialState::Completed) {
-            add_duration(spec, &mut trial.metrics, attempt.started_at, attempt.ended_at.unwrap_or(self.now));
+        let winner = old.attempts.iter().position(|attempt| matches!(attempt.outcome, Some(Outcome::Completed { .. })));
+        if let Some(index) = winner.filter(|_| old.state == TrialState::Completed && old.origin != Origin::Added) {
+            let seconds = old.seconds_of_attempts(index + 1) - old.seconds_of_attempts(index);
+            add_duration(spec, &mut trial.metrics, old, index, Some(seconds))?;
         }
         trial
             .attempts

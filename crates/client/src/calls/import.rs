@@ -3,13 +3,23 @@
 use std::iter::Peekable;
 use std::sync::{Arc, OnceLock};
 
-use krige_core::Spec;
+use krige_core::{Metrics, Outcome, Point, Spec};
 use krige_proto::{ImportResultsRequest, ImportResultsResponse, ImportedResult, page, space_stamp};
 
 use crate::connection::Stub;
-use crate::{Client, Error, Result};
+use crate::{Client, Error, Kind, Result};
 
 type Results<T> = Box<dyn Iterator<Item = T> + Send>;
+
+/// What a result means if the study has another for its trial, or has imported another at its point.
+/// With neither, the import is refused.
+#[derive(Clone, Copy, Default)]
+pub struct Conflicts {
+    /// It replaces the other.
+    pub correct: bool,
+    /// Both count.
+    pub repeat: bool,
+}
 
 struct Messages {
     /// `None` once the last has gone.
@@ -30,12 +40,30 @@ impl Iterator for Messages {
 }
 
 impl Client {
+    /// Adds earlier results, all or none. Those that the study has already are passed over.
+    pub async fn add(&self, spec: &Spec, results: Vec<(Point, Metrics)>) -> Result<ImportResultsResponse> {
+        for ((_, metrics), number) in results.iter().zip(1..) {
+            spec.check_earlier_result(metrics)
+                .map_err(|cause| Kind::Input.because(format!("result {number}: {cause}")))?;
+        }
+        let results = Arc::new(results);
+        let read = || {
+            let results = results.clone();
+            Box::new((0..results.len()).map(move |index| {
+                let (point, metrics) = &results[index];
+                let outcome = Some(Outcome::Completed { metrics: metrics.clone() }.into());
+                Ok(ImportedResult { coordinates: point.coordinates().to_vec(), outcome, ..Default::default() })
+            })) as _
+        };
+        self.import(spec, &read, Conflicts { correct: false, repeat: true }).await
+    }
+
     /// All or none. A retry has `read` start again.
     pub async fn import(
         &self,
         spec: &Spec,
         read: &(dyn Fn() -> Results<Result<ImportedResult>> + Sync),
-        correct: bool,
+        Conflicts { correct, repeat }: Conflicts,
     ) -> Result<ImportResultsResponse> {
         let (study, space_stamp, fault) = (spec.name.clone(), Some(space_stamp(spec)), Arc::new(OnceLock::new()));
         let send = |mut stub: Stub, heading: ImportResultsRequest| {
@@ -44,7 +72,8 @@ impl Client {
             let messages = Messages { results: Some(results.peekable()), heading, fault: fault.clone() };
             async move { stub.import_results(futures_util::stream::iter(messages)).await }
         };
-        let done = self.call(&ImportResultsRequest { study, correct, space_stamp, ..Default::default() }, send).await;
+        let done =
+            self.call(&ImportResultsRequest { study, correct, repeat, space_stamp, ..Default::default() }, send).await;
         fault.get().map_or(done, |error| Err(error.kind.because(error)))
     }
 }

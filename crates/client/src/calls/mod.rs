@@ -8,4 +8,5 @@ mod results;
 mod studies;
 mod trials;
 
+pub use import::Conflicts;
 pub use studies::Study;

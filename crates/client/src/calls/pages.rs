@@ -11,9 +11,9 @@ impl Client {
         self.call(&request, |mut stub, request| async move { stub.get_dashboard(request).await }).await
     }
 
-    /// One HTML file.
-    pub async fn html_report(&self, study: &str) -> Result<Vec<u8>> {
-        let (request, mut file) = (RenderReportRequest { study: study.into() }, Vec::new());
+    /// One HTML file, with the ends of failed trials' `logs` or without.
+    pub async fn html_report(&self, study: &str, logs: bool) -> Result<Vec<u8>> {
+        let (request, mut file) = (RenderReportRequest { study: study.into(), logs }, Vec::new());
         let mut pieces =
             self.call(&request, |mut stub, request| async move { stub.render_report(request).await }).await?;
         while let Some(response) = pieces.message().await? {

@@ -1,33 +1,11 @@
-//! Results in bulk, in and out.
+//! Lists trials.
 
-use krige_core::{Metrics, Params, Point, Spec, Trial, TrialId, TrialState};
-use krige_proto::random_text;
+use krige_core::{Params, Spec, Trial, TrialId, TrialState};
 use krige_proto::{self as wire, space_stamp};
 
 use crate::{Client, Kind, Result};
 
 impl Client {
-    /// Adds earlier results. All are checked before any is sent, since they may take several messages.
-    pub async fn add(&self, spec: &Spec, results: Vec<(Point, Metrics)>) -> Result<()> {
-        for ((_, metrics), number) in results.iter().zip(1..) {
-            spec.check_earlier_result(metrics)
-                .map_err(|cause| Kind::Input.because(format!("result {number}: {cause}")))?;
-        }
-        let to_wire = |(point, metrics): (Point, _)| wire::EarlierResult {
-            coordinates: point.coordinates().to_vec(),
-            metrics,
-            ..Default::default()
-        };
-        let (mut results, space_stamp) = (results.into_iter().map(to_wire).peekable(), Some(space_stamp(spec)));
-        while results.peek().is_some() {
-            let (results, _) = wire::page(&mut results, usize::MAX);
-            let request =
-                wire::AddTrialsRequest { study: spec.name.clone(), request_id: random_text(), results, space_stamp };
-            self.call(&request, |mut stub, request| async move { stub.add_trials(request).await }).await?;
-        }
-        Ok(())
-    }
-
     /// A page of the trials after `after_id` that are in one of `states` (or any), and whether more follow.
     pub async fn page(
         &self,

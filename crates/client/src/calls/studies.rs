@@ -3,6 +3,7 @@
 use krige_core::{Params, Spec, Summary};
 use krige_proto::{self as wire, params_to_wire, required};
 
+use crate::provenance::user_name;
 use crate::{Client, Kind, Result};
 
 #[derive(Clone, Debug)]
@@ -28,7 +29,7 @@ impl Study {
 impl Client {
     /// Also returns whether the study is new.
     pub async fn create(&self, spec: &Spec) -> Result<(Study, bool)> {
-        let request = wire::CreateStudyRequest { spec_json: spec.to_json().to_string() };
+        let request = wire::CreateStudyRequest { spec_json: spec.to_json().to_string(), owner: user_name() };
         let response = self.call(&request, |mut stub, request| async move { stub.create_study(request).await }).await?;
         Ok((Study::from_wire(response.study)?, response.created))
     }
@@ -38,6 +39,19 @@ impl Client {
         let request = wire::UpdateStudyRequest { spec_json: spec.to_json().to_string(), was: params_to_wire(was) };
         let response = self.call(&request, |mut stub, request| async move { stub.update_study(request).await }).await?;
         Ok((Study::from_wire(response.study)?, response.differences))
+    }
+
+    pub(crate) async fn record_command(&self, name: &str, command_digest: String) -> Result<()> {
+        let request = wire::RecordCommandRequest { study: name.into(), command_digest };
+        self.call(&request, |mut stub, request| async move { stub.record_command(request).await }).await.map(drop)
+    }
+
+    /// As [`Self::study`], but `None` if there is none of that name.
+    pub async fn existing(&self, name: &str) -> Result<Option<Study>> {
+        match self.study(name).await {
+            Err(error) if error.kind == Kind::Missing => Ok(None),
+            found => found.map(Some),
+        }
     }
 
     pub async fn delete(&self, name: &str) -> Result<()> {

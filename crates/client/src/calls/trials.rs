@@ -114,14 +114,35 @@ impl Client {
         outcome: Outcome,
     ) -> Result<TrialState> {
         let (study, outcome) = (spec.name.clone(), Some(outcome.into()));
-        let request = wire::TellRequest { study, trial_id, attempt_id, outcome, progress: Vec::new() };
-        Ok(self.tell(&request).await?.trial_state().try_into()?)
+        let progress = self.curves.whole(&attempt_id);
+        let request = wire::TellRequest { study, trial_id, attempt_id, outcome, progress, seconds: None };
+        let response = self.tell(&request).await?;
+        self.curves.forget(&request.attempt_id);
+        Ok(response.trial_state().try_into()?)
     }
 
     /// Reports one step of a running trial, and returns whether the trial should stop.
     pub async fn report(&self, study: &str, trial_id: TrialId, attempt_id: String, report: Report) -> Result<bool> {
-        let beats = vec![wire::Beat { trial_id, attempt_id, progress: vec![report.into()] }];
-        Ok(!self.heartbeat(&wire::HeartbeatRequest { study: study.into(), beats }).await?.stop_attempt_ids.is_empty())
+        if !report.step.is_finite() {
+            return Err(Kind::Input.because(format!("a step is a finite number, not {}", report.step)));
+        }
+        Spec::check_metric_limits(&report.metrics).map_err(|cause| Kind::Input.because(cause))?;
+        self.curves.record(&attempt_id, vec![report], None);
+        let beat = || async {
+            let progress = self.curves.take_unsent(&attempt_id);
+            let beats = vec![wire::Beat { trial_id, attempt_id: attempt_id.clone(), progress }];
+            let response = self.heartbeat(&wire::HeartbeatRequest { study: study.into(), beats }).await;
+            let is_lost = self.curves.note_answer(&attempt_id, response.as_ref().ok().map(|it| it.incarnation));
+            response.map(|response| (!response.stop_attempt_ids.is_empty(), is_lost))
+        };
+        let (stops, _) = match beat().await? {
+            (false, true) => beat().await?,
+            answer => answer,
+        };
+        if stops {
+            self.curves.forget(&attempt_id);
+        }
+        Ok(stops)
     }
 
     /// Returns the trial's new state.

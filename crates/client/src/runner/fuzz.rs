@@ -10,10 +10,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use self::mutate::{cases, mutate};
-use super::lines::Lines;
-use super::patterns::Pattern;
+use super::output::{Lines, Pattern, Reading, Wanted};
 use super::placeholders::{Template, Values};
-use super::reading::{Reading, Wanted};
 use super::result_file;
 
 #[test]
@@ -21,6 +19,7 @@ fn output_reads_the_same_however_it_is_cut() {
     let seeds = [
         "epoch 3 step=3/10 loss=0.25 acc: 0.9\nloss = 1.5e-3\n",
         "{'loss': tensor(0.5), 'step': 2}\r\x1b[1;32m{\"Loss\": [0.1], \"é\": NaN}\x1b[0m\n",
+        "loss=0.5epoch=1 loss=0.5\r\n{\"a\": \"é\\\" loss=1\", 'b': {'loss': [0.9, 0.5]}}\n━ loss:\n                      0.5\n",
         "LOSS: 0:04:31 loss=1D+02 loss=1 234\n-7\n",
     ];
     let patterns = vec![Pattern::named("loss"), Pattern::from_option(r"acc=acc: (\S*)").unwrap()];

@@ -6,7 +6,7 @@ use std::path::Path;
 use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
 
-use super::lines::without_colours;
+use super::output::without_colours;
 use crate::{Kind, Result};
 
 const HEAD_BYTES: usize = 15 << 20;

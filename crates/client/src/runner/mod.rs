@@ -4,12 +4,11 @@ mod case;
 #[cfg(test)]
 mod fuzz;
 mod keeper;
-mod lines;
 mod log;
-mod patterns;
+mod output;
 mod placeholders;
+mod plain_path;
 mod process;
-mod reading;
 mod result_file;
 mod setup;
 mod sweep;
@@ -27,9 +26,10 @@ use rustix::process::Signal;
 use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
 
+use self::output::{Lines, Reading};
 pub use self::setup::CommandOptions;
-use self::{lines::Lines, log::Log, placeholders::Values, process::Process, reading::Reading, setup::Setup};
-use crate::{Evaluator, Job, Kind, Result, StudyFolder, create_private_dir};
+use self::{log::Log, placeholders::Values, process::Process, setup::Setup};
+use crate::{Evaluator, Job, Kind, Result, StudyFolder, TrialFolder};
 
 pub struct Runner {
     spec: Spec,
@@ -76,24 +76,21 @@ impl Evaluator for Runner {
     async fn evaluate(&self, job: &Job) -> Result<Outcome> {
         let folder =
             job.folder.as_ref().ok_or_else(|| Kind::Input.because("a worker needs a directory to run commands"))?;
-        let result_file = folder.result(job.trial_id, job.attempt_number);
-        let mut command = tokio::task::block_in_place(|| self.prepare(job, folder, &result_file))?;
-        let mut log = Log::create(&folder.log(job.trial_id, job.attempt_number)).await?;
+        let (mut command, trial_folder) = tokio::task::block_in_place(|| self.prepare(job, folder))?;
+        let result_file = trial_folder.result(job.attempt_number);
+        let mut log = Log::create(&trial_folder.log(job.attempt_number)).await?;
         let program = command.as_std().get_program().display().to_string();
         let failed =
             |error| Kind::Other.because(format!("cannot run `{program}`: {error}{}", advice(&program, &error)));
         let (process, started) = (Process::spawn(&mut command).map_err(failed)?, Instant::now());
 
         let (mut lines, mut reading) = (Lines::default(), Reading::new(&self.setup.wanted));
-        let mut has_progress = false;
+        let mut unreported = self.setup.objectives();
         let mut read = |bytes: &[u8]| {
-            lines.feed(bytes, |line| {
-                let report = reading.read(line);
-                has_progress |= report
-                    .as_ref()
-                    .is_some_and(|it| self.setup.objectives().iter().all(|name| it.metrics.contains_key(*name)));
-                report.into_iter().for_each(|report| job.report(report, self.spec.stopping.is_some()));
-            });
+            let mut reports = Vec::new();
+            lines.feed(bytes, |line| reports.extend(reading.read(line)));
+            unreported.retain(|name| reports.iter().all(|report| !report.metrics.contains_key(*name)));
+            job.report(reports, &self.spec);
             if let Some(line) = &reading.first_match
                 && !job.interrupt.is_set()
                 && !self.has_echoed.swap(true, Ordering::Relaxed)
@@ -120,9 +117,9 @@ impl Evaluator for Runner {
                     Some(reason) => reason,
                     None => {
                         if self.spec.uses_duration() {
-                            metrics.entry(Spec::DURATION.into()).or_insert(took.as_secs_f64());
+                            metrics.entry(Spec::DURATION.into()).or_insert(job.earlier_seconds + took.as_secs_f64());
                         }
-                        if let Some(line) = reading.bare_number().filter(|_| !result_file.exists())
+                        if let Some((line, _)) = reading.bare_number().filter(|_| !result_file.exists())
                             && !self.has_echoed.swap(true, Ordering::Relaxed)
                         {
                             tracing::info!(
@@ -130,7 +127,7 @@ impl Evaluator for Runner {
                                 self.setup.judged()[0]
                             );
                         }
-                        self.point_out_missing_progress(has_progress);
+                        self.point_out_missing_progress(unreported.is_empty());
                         return Ok(Outcome::Completed { metrics });
                     }
                 },
@@ -143,13 +140,14 @@ impl Evaluator for Runner {
 impl Runner {
     fn point_out_missing_progress(&self, has_progress: bool) {
         if let Some(Stopping { step, .. }) = &self.spec.stopping
-            && step != Stopping::COUNTED_STEP
             && !has_progress
             && !self.has_missed_progress.swap(true, Ordering::Relaxed)
         {
-            let example: String = self.setup.objectives().iter().map(|name| format!(" {name}=0.31")).collect();
+            let counter = (step != Stopping::COUNTED_STEP).then(|| format!("{step}=3"));
+            let values = self.setup.objectives().into_iter().map(|name| format!("{name}=0.31"));
+            let example = Vec::from_iter(counter.into_iter().chain(values)).join(" ");
             tracing::warn!(
-                "no trial can be stopped early, since this one printed no line such as `{step}=3{example}`. Under [stopping], step = \"epoch\" names another counter, and step = \"#\" counts the lines"
+                "no trial can be stopped early, since this one printed no line such as `{example}`. Under [stopping], step = \"epoch\" names another counter, and step = \"#\" counts the lines outside progress bars"
             );
         }
     }
@@ -159,7 +157,7 @@ impl Runner {
         let written = result_file::read(result_file, &self.setup.judged())?;
         stdout.complete(written).map_err(|reason| {
             let mut both_streams = Reading::new(&self.setup.wanted);
-            log_tail.lines().for_each(|line| drop(both_streams.read(line)));
+            Lines::default().feed(format!("{log_tail}\n").as_bytes(), |line| drop(both_streams.read(line)));
             match (&stdout.first_match, both_streams.first_match) {
                 (None, Some(line)) => {
                     format!("the result went to stderr, which is not read: `{line:.200}`; print it to stdout")
@@ -170,9 +168,12 @@ impl Runner {
         })
     }
 
-    fn prepare(&self, job: &Job, folder: &StudyFolder, result: &Path) -> Result<Command> {
-        let trial_dir = folder.trial(job.trial_id);
-        create_private_dir(&trial_dir)?;
+    fn prepare(&self, job: &Job, folder: &StudyFolder) -> Result<(Command, TrialFolder)> {
+        let trial_folder = folder.claim_trial(job.trial_id, &job.first_attempt_id, job.attempt_number)?;
+        let trial_dir = trial_folder.path().to_owned();
+        let result = &trial_folder.result(job.attempt_number);
+        // After a restore, an attempt of this number may have run before.
+        let _ = std::fs::remove_file(result);
         self.setup.case.iter().try_for_each(|case| case::copy(case, &trial_dir, folder.home()))?;
         let params = self.spec.space.in_order(job.params.clone());
         let values =
@@ -213,7 +214,7 @@ impl Runner {
         if self.setup.case.is_some() {
             command.current_dir(&trial_dir);
         }
-        Ok(command)
+        Ok((command, trial_folder))
     }
 }
 

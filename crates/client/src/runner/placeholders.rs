@@ -9,6 +9,7 @@ use krige_core::{Listing, Params, TrialId, display_value, near_miss};
 use regex::Regex;
 use serde_json::Value;
 
+use super::plain_path;
 use crate::{Kind, Result};
 
 const LISTS: [&str; 3] = ["args", "flags", "overrides"];
@@ -89,20 +90,38 @@ impl Template {
         }
     }
 
-    /// A list that stands alone becomes several arguments.
-    fn arguments(&self, values: &Values) -> Result<Vec<String>> {
+    /// A list that stands alone becomes several arguments. `option` is the one before it, if any.
+    fn arguments(&self, values: &Values, option: Option<&str>) -> Result<Vec<String>> {
+        let has_shell_syntax = |piece: &Piece| matches!(piece, Piece::Text(text) if text.contains(|it: char| it.is_whitespace() || ";&|<>`".contains(it)));
+        // As in `sh -c` and `bash -lc`.
+        let is_script =
+            self.0.iter().any(has_shell_syntax) || option.is_some_and(|it| it.ends_with('c') && !it.starts_with("--"));
         match &self.0[..] {
             [Piece::Name(name)] if let Some(list) = values.list(name) => Ok(list),
-            _ => Ok(vec![self.fill(values)?]),
+            _ => Ok(vec![self.fill_as(is_script, values)?]),
         }
     }
 
+    /// A file may be a script, or other input that is split at spaces.
     pub fn fill(&self, values: &Values) -> Result<String> {
-        let text = |piece: &Piece| match piece {
-            Piece::Text(text) => Ok(text.clone()),
-            Piece::Name(name) => values.text(name),
-        };
-        self.0.iter().map(text).collect()
+        self.fill_as(true, values)
+    }
+
+    fn fill_as(&self, is_script: bool, values: &Values) -> Result<String> {
+        let mut filled = String::new();
+        for piece in &self.0 {
+            match piece {
+                Piece::Text(text) => filled += text,
+                Piece::Name(name) if let Some(path) = values.path(name) => {
+                    let study_folder = values.trial_dir.parent().expect("a trial's folder is in its study's");
+                    let path =
+                        if is_script { plain_path::in_script(&filled, path, study_folder)? } else { path.into() };
+                    filled += &path.to_string_lossy();
+                }
+                Piece::Name(name) => filled += &values.text(name)?,
+            }
+        }
+        Ok(filled)
     }
 }
 
@@ -119,7 +138,8 @@ pub fn command_line(arguments: &[Template], values: &Values) -> Result<Vec<Strin
         let pair = argument.as_option().zip(arguments.get(index + 1));
         if !argument.is_idle(values) && !pair.is_some_and(|(option, next)| next.is_idle(values) && takes(option, next))
         {
-            words.extend(argument.arguments(values)?);
+            let option = arguments[..index].last().and_then(Template::as_option);
+            words.extend(argument.arguments(values, option)?);
         }
     }
     Ok(words)
@@ -136,6 +156,15 @@ impl Values<'_> {
         (!self.params.contains_key(name)).then(|| listing.words(self.params))
     }
 
+    fn path(&self, name: &str) -> Option<&Path> {
+        match name {
+            _ if self.params.contains_key(name) => None,
+            "trial_dir" => Some(self.trial_dir),
+            "result" => Some(self.result),
+            _ => None,
+        }
+    }
+
     fn text(&self, name: &str) -> Result<String> {
         if let Some(list) = self.list(name) {
             // Within a longer argument only a shell can split it again, so it is quoted for one.
@@ -145,8 +174,6 @@ impl Values<'_> {
             (Some(value), _) => display_value(value),
             (_, "json") => Value::Object(self.params.clone()).to_string(),
             (_, "trial_id") => self.trial_id.to_string(),
-            (_, "trial_dir") => self.trial_dir.display().to_string(),
-            (_, "result") => self.result.display().to_string(),
             (_, "port") => {
                 let free = TcpListener::bind(("127.0.0.1", 0)).and_then(|listener| listener.local_addr());
                 let free = free.map_err(|error| Kind::Other.because(format!("no free port for {{port}}: {error}")))?;
@@ -173,7 +200,7 @@ mod tests {
             result: Path::new("/t/r"),
             port: OnceCell::new(),
         };
-        Template::parse(text, &params.keys().map(String::as_str).collect::<Vec<_>>())?.arguments(&values)
+        Template::parse(text, &params.keys().map(String::as_str).collect::<Vec<_>>())?.arguments(&values, None)
     }
 
     #[test]
@@ -183,7 +210,7 @@ mod tests {
             ("{note}", &["a b; {lr}"]),
             ("{args}", &["--lr=0.01", "--layers=6", "--bn=true", "--amp=false", "--note=a b; {lr}"]),
             ("{flags}", &["--lr=0.01", "--layers=6", "--bn", "--note=a b; {lr}"]),
-            ("{overrides}", &["lr=0.01", "layers=6", "bn=true", "amp=false", "note=a b; {lr}"]),
+            ("{overrides}", &["lr=0.01", "layers=6", "bn=true", "amp=false", "note='a b; {lr}'"]),
             ("{json}", &[r#"{"lr":0.01,"layers":6,"bn":true,"amp":false,"note":"a b; {lr}"}"#]),
             ("{trial_dir}/{trial_id} {result}", &["/t/7 /t/r"]),
             (r#"{"opt":{"lr":{lr}}}"#, &[r#"{"opt":{"lr":0.01}}"#]),

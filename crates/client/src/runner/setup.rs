@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use krige_core::{Launch, Param, Spec, Stopping, Word, near_miss};
 
-use super::patterns::Pattern;
+use super::output::{Pattern, Wanted};
 use super::placeholders::Template;
-use super::reading::Wanted;
 use super::sweep;
 use crate::{Kind, Result, read_text};
 

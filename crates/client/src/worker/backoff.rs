@@ -47,7 +47,7 @@ impl Backoff {
     pub fn note(&self, told: &Told) {
         let mut state = self.state();
         match told.outcome {
-            Outcome::Completed { .. } => *state = State { usual: Some(told.took), ..State::default() },
+            _ if told.has_result => *state = State { usual: Some(told.took), ..State::default() },
             Outcome::Failed { .. } if state.usual.is_some() => {
                 state.streak += 1;
                 state.failures.push(told.attempt.clone());
@@ -64,7 +64,8 @@ impl Backoff {
     pub async fn wait(&self, client: &Client, study: &str) {
         let (began, mut has_warned) = (Instant::now(), false);
         while let Ok(summary) = client.study(study).await.map(|study| study.summary) {
-            let (delay, returned) = self.state().review(self.threshold, summary.counts.completed);
+            let (delay, returned) =
+                self.state().review(self.threshold, summary.counts.completed + summary.counts.stopped);
             if !returned.is_empty() && client.retry(study, returned.clone()).await.is_ok() {
                 tracing::warn!("{} failed trials are queued again, in case this machine is at fault", returned.len());
             }

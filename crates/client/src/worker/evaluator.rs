@@ -1,7 +1,7 @@
 //! What a worker hands its trials to.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use krige_core::{AttemptId, Outcome, Params, Report, Spec, TrialId};
 use tokio_util::sync::CancellationToken;
@@ -15,6 +15,10 @@ pub struct Job {
     pub trial_id: TrialId,
     pub attempt_id: AttemptId,
     pub attempt_number: u32,
+    /// Tells the trial from another that had its id.
+    pub first_attempt_id: AttemptId,
+    /// How long its earlier attempts ran, which belongs to its `duration`.
+    pub earlier_seconds: f64,
     pub params: Params,
     /// If the worker has a directory.
     pub folder: Option<StudyFolder>,
@@ -25,13 +29,15 @@ pub struct Job {
     /// Cancelled when the coordinator no longer wants the result.
     pub unwanted: CancellationToken,
     pub interrupt: Interrupt,
+    pub(super) began: Instant,
     pub(super) leases: Arc<Leases>,
 }
 
 impl Job {
-    /// Sends progress with a later heartbeat; soon, if it `may_stop` the trial.
-    pub fn report(&self, report: Report, may_stop: bool) {
-        self.leases.report(&self.attempt_id, report, may_stop);
+    /// Sends progress with a later heartbeat; soon, if the study may stop the trial for it.
+    pub fn report(&self, reports: Vec<Report>, spec: &Spec) {
+        let duration = spec.uses_duration().then(|| self.earlier_seconds + self.began.elapsed().as_secs_f64());
+        self.leases.report(&self.attempt_id, reports, duration, spec.stopping.is_some());
     }
 }
 

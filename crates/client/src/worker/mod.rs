@@ -7,6 +7,7 @@ mod interrupt;
 mod leases;
 mod outbox;
 mod probation;
+mod secrets;
 mod slots;
 
 use std::path::PathBuf;
@@ -19,7 +20,8 @@ use tokio::time::{Instant, sleep};
 pub use self::evaluator::{Evaluator, Job};
 pub use self::interrupt::Interrupt;
 use self::{attempt::Bench, leases::Leases, slots::fill_slots};
-use crate::{Client, Kind, Result, Study, StudyFolder, write_atomically};
+use crate::provenance::record_command;
+use crate::{Client, Kind, Result, Study, StudyFolder};
 
 /// When to take no more trials. Running ones are finished.
 #[derive(Clone, Copy, Debug, Default)]
@@ -87,7 +89,9 @@ impl Worker {
         let mut delivered = 0;
         if let Some(dir) = &dir {
             let folder = StudyFolder::new(dir, &study.summary.uid)?;
-            evaluator.command_line().map_or(Ok(()), |command| point_out_a_changed_command(&folder, command))?;
+            if let Some(command) = evaluator.command_line() {
+                record_command(&client, &study.summary, command, &folder).await?;
+            }
             delivered = outbox::flush(&client, &folder).await;
         }
         // A new worker is the sign that whatever made the study pause itself has been seen to.
@@ -103,7 +107,8 @@ impl Worker {
                 "trials out elsewhere: {running}. A dead worker's come back after {lease}; those taken by `ask`, on `krige release`"
             );
         }
-        let (evaluator, leases) = ((study.spec_revision, Arc::new(evaluator) as _).into(), Leases::new().into());
+        let evaluator = (study.spec_revision, Arc::new(evaluator) as _).into();
+        let leases = Leases::new(client.curves.clone()).into();
         let bench = Arc::new(Bench { client, study: study.spec.name, dir, evaluator, leases, interrupt });
         let impatient = bench.client.with_patience(Duration::ZERO);
         tokio::select! {
@@ -111,13 +116,4 @@ impl Worker {
             () = bench.leases.keep_renewing(&impatient, &bench.study, study.spec.lease) => unreachable!("it never ends"),
         }
     }
-}
-
-fn point_out_a_changed_command(folder: &StudyFolder, command: &str) -> Result<()> {
-    match std::fs::read_to_string(folder.last_command()) {
-        Ok(earlier) if earlier == command => return Ok(()),
-        Ok(earlier) => tracing::warn!("the command has changed; earlier trials ran: {earlier}"),
-        Err(_) => {}
-    }
-    write_atomically(&folder.last_command(), command.as_bytes())
 }

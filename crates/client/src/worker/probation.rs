@@ -17,9 +17,9 @@ pub struct Probation {
 }
 
 impl Probation {
-    pub fn note(&mut self, Told { attempt, outcome, study_state, .. }: Told) {
+    pub fn note(&mut self, Told { attempt, outcome, has_result, study_state, .. }: Told) {
         match outcome {
-            Outcome::Completed { .. } => (self.has_succeeded, self.failures) = (true, Vec::new()),
+            _ if has_result => *self = Self { has_succeeded: true, ..Self::default() },
             // A study that has paused itself takes care of these.
             Outcome::Failed { .. } if study_state == StudyState::Paused => self.failures.clear(),
             Outcome::Failed { reason, log_tail } if !self.has_succeeded => {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::locate::FailAt;
 use super::{Launch, Spec, sweep};
+use crate::{is_invisible, name_invisible};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}{}: {problem}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
@@ -77,14 +78,19 @@ pub struct StudyFile {
 impl StudyFile {
     /// Validates `text`, which was read from `path`. The extension gives the format, and the stem the default name.
     pub fn read(path: &Path, text: &str) -> Result<Self, SpecFileError> {
-        let error = |(problem, line): Fault| SpecFileError { file: path.display().to_string(), line, problem };
+        let text = text.trim_start_matches('\u{feff}');
+        let error = |(mut problem, line): Fault| {
+            if !problem.contains(is_invisible) {
+                problem += &invisible_suspect(text, line);
+            }
+            SpecFileError { file: path.display().to_string(), line, problem }
+        };
         let format = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("toml") => Format::Toml,
             Some("yaml" | "yml") => Format::Yaml,
             Some("json") => Format::Json,
             _ => return Err(error(("a study file's name ends in .toml, .yaml or .json".into(), None))),
         };
-        let text = text.trim_start_matches('\u{feff}');
         let document = format.read(text, PhantomData::<Value>).map_err(error)?;
         let spec = Spec::from_json(&document, &path.file_stem().unwrap_or_default().to_string_lossy());
         let launch = || sweep::is_sweep(&document).then(|| Launch::read(&document)).transpose();
@@ -92,5 +98,16 @@ impl StudyFile {
             let line = (!fault.path.is_empty()).then(|| format.read(text, FailAt(&fault.path)).err()?.1).flatten();
             error((fault.to_string(), line))
         })
+    }
+}
+
+/// Names an invisible character outside comments: on the line of the fault, or else on any, since in YAML one changes
+/// what its neighbours mean.
+fn invisible_suspect(text: &str, faulty: Option<usize>) -> String {
+    let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default()).zip(1..);
+    match lines.filter(|(line, _)| line.contains(is_invisible)).min_by_key(|&(_, number)| Some(number) != faulty) {
+        Some((line, number)) if Some(number) == faulty => name_invisible(line),
+        Some((line, number)) => format!("; see also line {number}{}", name_invisible(line)),
+        None => String::new(),
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Keyword;
-use crate::did_you_mean;
+use crate::{did_you_mean, name_invisible};
 
 /// The largest whole number that a float, and so every worker's language, holds exactly.
 const LARGEST_INTEGER: f64 = 9_007_199_254_740_991.0;
@@ -46,7 +46,9 @@ impl<'a> Node<'a> {
     }
 
     pub fn error(&self, problem: impl Into<String>) -> SpecError {
-        SpecError { path: self.path.iter().map(|key| key.to_string()).collect(), problem: problem.into() }
+        let mut problem = problem.into();
+        problem += &name_invisible(&format!("{}\n{problem}", self.path.join(".")));
+        SpecError { path: self.path.iter().map(|key| key.to_string()).collect(), problem }
     }
 
     pub fn require(&self, holds: bool, problem: &str) -> Result<()> {

@@ -2,11 +2,11 @@
 
 use crate::{Constraint, Metrics, Point, Spec, Trial, TrialState, near_miss};
 
-const MOST_METRICS: usize = 1000;
-
 impl Spec {
-    /// The built-in metric: an attempt's seconds, unless it reports its own.
+    /// The built-in metric: the seconds of a trial's attempts together, unless it reports its own.
     pub const DURATION: &str = "duration";
+    /// In one result, or one learning curve.
+    pub const MOST_METRICS: usize = 1000;
 
     /// The metrics that the objectives and constraints name. Some may come twice.
     pub fn judged_metrics(&self) -> impl Iterator<Item = &str> {
@@ -35,9 +35,10 @@ impl Spec {
     }
 
     pub fn check_metric_limits(metrics: &Metrics) -> Result<(), String> {
-        if metrics.len() > MOST_METRICS || metrics.keys().any(|name| name.len() > Self::LONGEST_NAME) {
+        if metrics.len() > Self::MOST_METRICS || metrics.keys().any(|name| name.len() > Self::LONGEST_NAME) {
             return Err(format!(
-                "a result holds at most {MOST_METRICS} metrics, with names of {} bytes",
+                "a result holds at most {} metrics, with names of {} bytes",
+                Self::MOST_METRICS,
                 Self::LONGEST_NAME
             ));
         }

@@ -7,6 +7,7 @@ use krige_core::Outcome;
 use serde_json::{Value, json};
 
 use crate::Snapshot;
+use crate::snapshot::{LEFT_OUT, runs};
 
 const MOST_GROUPS: usize = 20;
 const MOST_LOGS: usize = 10;
@@ -19,11 +20,12 @@ fn without_numbers(text: &str) -> String {
 pub fn grouped(study: &Snapshot) -> Value {
     let mut groups: HashMap<String, (usize, &str, &str, Vec<Value>)> = HashMap::new();
     for trial in study.trials.iter().rev() {
-        for attempt in trial.attempts.iter().rev() {
+        for attempt in runs(trial).rev() {
             let Some(Outcome::Failed { reason, log_tail }) = &attempt.outcome else { continue };
             // An exit status says little, so a crash goes by the status and its last words.
             let is_exit = reason.contains("exit status");
-            let last_line = log_tail.trim_end().lines().next_back().filter(|_| is_exit).unwrap_or_default();
+            let last_line =
+                log_tail.trim_end().lines().next_back().filter(|&line| is_exit && line != LEFT_OUT).unwrap_or_default();
             let cause = if is_exit { reason.clone() + &without_numbers(last_line) } else { without_numbers(reason) };
             let (count, .., logs) = groups.entry(cause).or_insert((0, reason, last_line, Vec::new()));
             *count += 1;

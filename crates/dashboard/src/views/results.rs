@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use krige_core::{Report, Trial, TrialState};
+use krige_core::{Trial, TrialState};
 use serde_json::{Value, json};
 
 use crate::Snapshot;
@@ -23,8 +23,12 @@ pub fn curves(study: &Snapshot) -> Value {
     let running = reporting.iter().rev().filter(|trial| trial.state == TrialState::Running).take(MOST_RUNNING);
     let sure: HashSet<_> = running.map(|trial| trial.id).chain(study.best.iter().copied().take(MOST_RUNNING)).collect();
     let curve = |trial: &&Trial| {
-        let point = |report: &Report| Some((report.step, values(study, &report.metrics)?));
-        let points = Vec::from_iter(thinned(&trial.progress, MOST_REPORTS).filter_map(point));
+        let series = || study.spec.objectives.iter().map(|objective| trial.progress.series(&objective.name));
+        let point = |&(step, _): &(f64, f64)| {
+            Some((step, series().map(|it| it.interpolated(step)).collect::<Option<Vec<_>>>()?))
+        };
+        let steps = trial.progress.series(&study.spec.objectives[0].name).thinned(MOST_REPORTS);
+        let points = Vec::from_iter(steps.points().iter().filter_map(point));
         let kind = if study.best.contains(&trial.id) { "best".into() } else { trial.state.to_string() };
         json!({ "id": trial.id, "kind": kind, "points": points })
     };

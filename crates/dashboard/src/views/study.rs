@@ -1,6 +1,6 @@
 //! What a study asks for, and how it stands.
 
-use krige_core::{Direction, Domain, Param, Spec, Summary, Trial, display_value};
+use krige_core::{Direction, Domain, Origin, Param, Spec, Summary, Trial, display_value};
 use serde_json::{Value, json};
 
 use crate::Snapshot;
@@ -15,6 +15,7 @@ pub fn overview(spec: &Spec, summary: &Summary) -> Value {
     json!({
         "name": name, "state": state, "reason": reason, "budget": budget, "counts": counts, "done": counts.done(),
         "waiting": waiting, "fallback": fallback, "bestCount": best_count, "objectives": Value::from_iter(objectives),
+        "bestImported": best.iter().any(|trial| trial.origin == Origin::Added),
     })
 }
 

@@ -1,10 +1,10 @@
 //! One trial.
 
-use krige_core::{Attempt, Listing, Outcome, Trial, TrialState, display_value};
+use krige_core::{Attempt, Listing, Origin, Outcome, Trial, TrialState, display_value};
 use serde_json::{Value, json};
 
 use crate::Snapshot;
-use crate::snapshot::{seconds, thinned};
+use crate::snapshot::seconds;
 
 const MOST_REPORTS: usize = 300;
 const MOST_ATTEMPTS: usize = 50;
@@ -20,6 +20,7 @@ pub fn settings(study: &Snapshot, trial: &Trial) -> Value {
         study.summary.best.iter().find(|best| best.id == trial.id).map(|best| Vec::from_iter(&best.estimate));
     json!({
         "id": trial.id,
+        "imported": trial.origin == Origin::Added,
         "params": Value::from_iter(params.iter().map(|(name, value)| json!([name, display_value(value), value.to_string()]))),
         "metrics": Vec::from_iter(&trial.metrics),
         "estimate": estimate.unwrap_or_default(),
@@ -53,7 +54,8 @@ pub fn show(study: &Snapshot, trial: &Trial) -> Value {
         })
     };
     let curve = |name: &String| -> Vec<_> {
-        thinned(&trial.progress, MOST_REPORTS).filter_map(|it| Some((it.step, *it.metrics.get(name)?))).collect()
+        let series = trial.progress.series(name).thinned(MOST_REPORTS);
+        series.points().iter().copied().filter(|point| point.1.is_finite()).collect()
     };
     let is_infeasible = study.spec.keeps_constraints(trial) == Some(false);
     json!({

@@ -89,6 +89,9 @@ pub enum Command {
         /// - is stdout [default: NAME-report.html]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        /// Include the ends of failed trials' logs, which may hold secrets; only you can then read the file
+        #[arg(long)]
+        logs: bool,
     },
     /// Show how much each parameter matters
     Importance(Look),
@@ -149,6 +152,9 @@ pub enum Command {
         /// Let a row replace the result of the trial that it names, or an earlier result at its point
         #[arg(long)]
         correct: bool,
+        /// Let a row count beside an earlier result at its point, as a repeat of that experiment
+        #[arg(long, conflicts_with = "correct")]
+        repeat: bool,
     },
     /// Write a whole study to stdout, as a file that `restore` takes into any store
     Backup { name: String },

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use comfy_table::{Row, Table, presets};
 use krige_client::{Client, Kind, Result, Study, StudyFolder};
-use krige_core::{Counts, Outcome, Params, Spec, StudyState, Summary, Trial, TrialState, display_value};
+use krige_core::{Counts, Origin, Outcome, Params, Spec, StudyState, Summary, Trial, TrialState, display_value};
 use serde_json::json;
 
 use super::args::Look;
@@ -46,22 +46,36 @@ fn value<P>(trial: &Trial<P>, name: &str, show: fn(f64) -> String) -> String {
 pub fn best_value(Study { spec, summary, .. }: &Study) -> String {
     match (summary.best.first(), &spec.objectives[..]) {
         (None, _) => "-".into(),
-        (Some(trial), [only]) => format!("{}={}", only.name, value(trial, &only.name, rounded)),
+        (Some(trial), [only]) => format!("{}={}{}", only.name, value(trial, &only.name, rounded), source(trial)),
+        _ if summary.best.iter().any(|trial| trial.origin == Origin::Added) => {
+            format!("a front of {} trials, with imported ones", summary.best_count)
+        }
         _ => format!("a front of {} trials", summary.best_count),
     }
+}
+
+/// A score from other data or another day must not pass for one that this study measured.
+fn source<P>(trial: &Trial<P>) -> &'static str {
+    if trial.origin == Origin::Added { " (imported)" } else { "" }
+}
+
+/// The best trial that ran here, if an imported result leads.
+fn best_own(Study { spec, summary, .. }: &Study) -> Option<String> {
+    let name = &spec.objectives[0].name;
+    summary.best_own.as_ref().map(|trial| format!("{name}={} (trial {})", value(trial, name, rounded), trial.id))
 }
 
 fn done(summary: &Summary) -> String {
     format!("{}{}", summary.counts.done(), summary.budget.map(|budget| format!("/{budget}")).unwrap_or_default())
 }
 
-pub fn print_best(best: &[Trial], spec: &Spec) -> Result<()> {
+pub async fn print_best(client: &Client, best: &[Trial], spec: &Spec) -> Result<()> {
     let Some(trial) = best.first() else { return Ok(()) };
     if spec.objectives.len() > 1 {
         let judged = spec.distinct_metrics();
         let names = || judged.iter();
         let row = |trial: &Trial| {
-            once(trial.id.to_string())
+            once(format!("{}{}", trial.id, source(trial)))
                 .chain(names().map(|name| value(trial, name, rounded)))
                 .chain([params_line(&spec.space.named(&trial.params))])
                 .collect()
@@ -71,8 +85,16 @@ pub fn print_best(best: &[Trial], spec: &Spec) -> Result<()> {
     }
     let metrics: Vec<String> =
         trial.metrics.keys().map(|name| format!("{name}={}", value(trial, name, |it| json!(it).to_string()))).collect();
-    print(format!("best trial {}: {}", trial.id, metrics.join(" ")))?;
+    print(format!("best trial {}{}: {}", trial.id, source(trial), metrics.join(" ")))?;
     spec.space.named(&trial.params).iter().try_for_each(|(name, value)| print(format!("  {name} = {value}")))?;
+    if trial.origin == Origin::Added {
+        let own = best_own(&client.rated_study(&spec.name).await?);
+        let own = own.map(|own| format!(", where the best is {own}")).unwrap_or_default();
+        tracing::info!(
+            "that result was not measured in this study{own}; `krige queue {} --best` runs its point here",
+            spec.name
+        );
+    }
     let params = spec.space.params.iter().zip(trial.params.coordinates());
     let bounded =
         Vec::from_iter(params.filter(|(param, x)| param.domain.bound_at(**x).is_some()).map(|(param, _)| &*param.name));
@@ -92,8 +114,10 @@ pub async fn list(client: &Client, as_json: bool) -> Result<()> {
     }
     let mut rows = vec![["NAME", "STATE", "DONE", "RUNNING", "FAILED", "BEST"].map(String::from)];
     for summary in summaries {
-        let (Counts { running, failed, .. }, best) =
-            (summary.counts, best_value(&client.rated_study(&summary.name).await?));
+        let Counts { running, failed, .. } = summary.counts;
+        // One study that cannot be read must not hide the others.
+        let study = client.rated_study(&summary.name).await.inspect_err(|error| tracing::warn!("{error}"));
+        let best = study.map_or("?".into(), |study| best_value(&study));
         rows.push([
             summary.name.clone(),
             summary.state.to_string(),
@@ -139,6 +163,7 @@ pub async fn status(session: &Session, Look { name, json: as_json }: &Look) -> R
         ("done", done(summary)),
         ("trials", counts.join(", ")),
         ("best", best.unwrap_or_default()),
+        ("best run here", best_own(&study).unwrap_or_default()),
         (
             "waiting",
             if summary.waiting > 0 {
@@ -174,7 +199,7 @@ pub async fn best(client: &Client, Look { name, json: as_json }: &Look) -> Resul
     let best = client.best(&spec).await?;
     match summary.counts.completed + summary.counts.added {
         _ if !best.is_empty() && *as_json => best.iter().try_for_each(|trial| print(json_line(trial, &spec))),
-        _ if !best.is_empty() => print_best(&best, &spec),
+        _ if !best.is_empty() => print_best(client, &best, &spec).await,
         1.. if !spec.constraints.is_empty() => {
             Err(Kind::Other.because(format!("no trial of `{name}` has kept the constraints yet")))
         }
@@ -189,7 +214,7 @@ pub async fn logs(client: &Client, dir: &Path, name: &str, id: u32, number: Opti
     let attempt = number.checked_sub(1).and_then(|index| trial.attempts.get(index as usize));
     let attempt = attempt
         .ok_or_else(|| Kind::Missing.because(format!("trial {id} has had {} attempts", trial.attempts.len())))?;
-    let path = StudyFolder::new(dir, &study.summary.uid)?.log(id, number);
+    let path = StudyFolder::new(dir, &study.summary.uid)?.trial(id, &trial.attempts[0].id).log(number);
     match (std::fs::File::open(&path), &attempt.outcome) {
         (Ok(mut log), _) => drop(std::io::copy(&mut log, &mut std::io::stdout()).map_err(output_error)?),
         // The log is on the worker's disk, but the coordinator has its end.

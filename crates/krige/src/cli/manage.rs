@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use krige_client::{Client, Kind, Result, Study, StudyFolder, write_atomically};
-use krige_core::{Params, Spec};
-use krige_proto::ImportResultsResponse;
+use krige_client::{Client, Kind, Result, Study, StudyFolder, other_owner, write_atomically};
+use krige_core::{Params, Spec, StudyState, Summary};
 
 use crate::ImportOptions;
 
@@ -12,12 +11,21 @@ fn explain_constraints(spec: &Spec) {
     spec.constraints.iter().for_each(|constraint| tracing::info!("the constraint {}", constraint.reading(&spec.space)));
 }
 
-pub async fn create(client: &Client, spec: &Spec) -> Result<Study> {
+/// If the study exists, its other owner and what `difference` finds are pointed out before anything changes.
+pub async fn create(client: &Client, spec: &Spec, difference: impl Fn(&Summary) -> Option<String>) -> Result<Study> {
+    if let Some(Study { summary, .. }) = client.existing(&spec.name).await? {
+        other_owner(&summary).into_iter().chain(difference(&summary)).for_each(|warning| tracing::warn!("{warning}"));
+    }
     let (study, is_new) = client.create(spec).await?;
+    let Summary { name, state, reason, counts, .. } = &study.summary;
     let budget = spec.budget.map_or("no budget".into(), |budget| format!("a budget of {budget} trials"));
-    match is_new {
-        true => tracing::info!("created study `{}` with {budget}", spec.name),
-        false => tracing::info!("study `{}` has {} trials done, and {budget}", spec.name, study.summary.counts.done()),
+    match state {
+        _ if is_new => tracing::info!("created study `{name}` with {budget}"),
+        StudyState::Finished => tracing::warn!(
+            "study `{name}` has {} trials done, and starts no more: {reason}. Raise that limit to go on, or choose another `name`",
+            counts.done()
+        ),
+        _ => tracing::info!("study `{name}` has {} trials done, and {budget}", counts.done()),
     }
     explain_constraints(spec);
     Ok(study)
@@ -48,8 +56,14 @@ pub async fn pause(client: &Client, name: &str) -> Result<()> {
 }
 
 pub async fn delete(client: &Client, dir: &Path, name: &str, keeps_backup: bool) -> Result<()> {
-    let uid = client.study(name).await?.summary.uid;
-    let (folder, path) = (StudyFolder::new(dir, &uid)?, dir.join("deleted").join(format!("{uid}.jsonl")));
+    let uid = match client.study(name).await {
+        Ok(study) => study.summary.uid,
+        Err(error) if keeps_backup => return Err(error),
+        // One that cannot be read is still listed.
+        Err(error) => client.studies().await?.into_iter().find(|study| study.name == name).ok_or(error)?.uid,
+    };
+    let folder = StudyFolder::new(dir, &uid)?;
+    let path = dir.join("deleted").join(format!("{uid}.jsonl"));
     if keeps_backup {
         let mut file = Vec::new();
         client.backup(name, |piece| std::io::Write::write_all(&mut file, piece).map_err(Kind::Other.at(&path))).await?;
@@ -66,23 +80,12 @@ pub async fn delete(client: &Client, dir: &Path, name: &str, keeps_backup: bool)
 }
 
 pub async fn import(client: &Client, name: &str, path: &Path, options: ImportOptions) -> Result<()> {
-    let (ImportResultsResponse { added, told, corrected, known, repeats, changes }, unfinished) =
-        crate::import(client, name, path, options).await?;
-    let counts = [
-        (added, "added as earlier results"),
-        (told, "taken as results of running trials"),
-        (corrected, "corrected"),
-        (known, "known already"),
-        (unfinished, "left, with no final result"),
-    ];
-    let said: Vec<String> =
-        counts.iter().filter(|(count, _)| *count > 0).map(|(count, how)| format!("{count} {how}")).collect();
-    tracing::info!("{}: {}", path.display(), if said.is_empty() { "it has no rows".into() } else { said.join(", ") });
-    changes.iter().for_each(|change| tracing::info!("  {change}"));
-    if repeats > 0 {
-        tracing::warn!(
-            "at points that had another result, where both now count: {repeats}. To mend a typo instead, import with --correct"
-        );
+    let imported = crate::import(client, name, path, options).await?;
+    tracing::info!("{}: {}", path.display(), imported.counts());
+    imported.taken.changes.iter().for_each(|change| tracing::info!("  {change}"));
+    imported.taken.notes.iter().for_each(|note| tracing::warn!("{note}"));
+    if imported.taken.repeats > 0 {
+        tracing::info!("at points that had another result, where both now count: {}", imported.taken.repeats);
     }
     Ok(())
 }

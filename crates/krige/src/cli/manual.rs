@@ -1,6 +1,6 @@
 //! `ask`, `tell`, `release`, `retry`, `queue` and `stop`, for a shell script or a lab bench.
 
-use krige_client::{Client, Kind, Result};
+use krige_client::{Client, Conflicts, Kind, Result};
 use krige_core::{Metrics, Outcome, Params, Report, Spec};
 use krige_proto::{AskStatus, Assignment, params_from_wire};
 use serde_json::json;
@@ -34,7 +34,8 @@ pub async fn tell(client: &Client, Tell { name, subject, metrics, fail, correct,
     let is_bare = metrics.is_empty() && fail.is_none();
     let id = match subject.to_str().and_then(|id| id.parse().ok()) {
         None if is_bare && step.is_none() => {
-            return manage::import(client, &name, &subject, ImportOptions { by_id: true, corrects: correct }).await;
+            let conflicts = Conflicts { correct, repeat: false };
+            return manage::import(client, &name, &subject, ImportOptions { by_id: true, conflicts }).await;
         }
         None => return Err(Kind::Input.because(format!("`{}` is not a trial's id", subject.display()))),
         Some(_) if is_bare => return Err(Kind::Input.because("give the result, such as loss=0.31, or --fail")),
@@ -43,7 +44,8 @@ pub async fn tell(client: &Client, Tell { name, subject, metrics, fail, correct,
     let spec = client.study(&name).await?.spec;
     let metrics = parse_metrics(&metrics, &spec)?;
     if let Some(step) = step {
-        let stops = client.report(&name, id, client.latest_attempt(&spec, id).await?, Report { step, metrics }).await?;
+        let stops =
+            client.report(&name, id, client.latest_attempt(&spec, id).await?, Report::new(step, metrics)).await?;
         return print(if stops { "stop" } else { "continue" });
     }
     let outcome =

@@ -18,7 +18,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{CommandFactory, Parser};
-use krige_client::{Kind, Result};
+use krige_client::{Conflicts, Kind, Result};
 
 use self::args::{Cli, Command, LogFormat};
 use crate::port::raise_descriptor_limit;
@@ -94,18 +94,21 @@ async fn execute(command: Command, session: &Session, dir: &Path) -> Result<u8> 
         }
         Command::Backup { name } => backup::backup(client, &name).await?,
         Command::Restore { file } => backup::restore(client, &file).await?,
-        Command::Create { file } => console::print(manage::create(client, &read_spec(&file)?).await?.spec.name)?,
+        Command::Create { file } => {
+            console::print(manage::create(client, &read_spec(&file)?, |_| None).await?.spec.name)?
+        }
         Command::Update { file, was } => manage::update(client, &read_spec(&file)?, &was).await?,
         Command::Pause { name } => manage::pause(client, &name).await?,
         Command::Delete { name, no_backup } => manage::delete(client, dir, &name, !no_backup).await?,
-        Command::Import { name, file, correct } => {
-            manage::import(client, &name, &file, ImportOptions { by_id: false, corrects: correct }).await?
+        Command::Import { name, file, correct, repeat } => {
+            let conflicts = Conflicts { correct, repeat };
+            manage::import(client, &name, &file, ImportOptions { by_id: false, conflicts }).await?
         }
         Command::List { json } => inspect::list(client, json).await?,
         Command::Status(look) => inspect::status(session, &look).await?,
         Command::Best(look) => inspect::best(client, &look).await?,
         Command::Dashboard { name, read_only } => return pages::dashboard(session, name, read_only).await,
-        Command::Report { name, output } => pages::report(client, &name, output).await?,
+        Command::Report { name, output, logs } => pages::report(client, &name, output, logs).await?,
         Command::Importance(look) => model::importance(client, &look).await?,
         Command::Queue { name, params, best } => manual::queue(client, &name, &params, best).await?,
         Command::Retry { name, ids } => manual::retry(client, &name, &ids).await?,

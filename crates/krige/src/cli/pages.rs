@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use krige_client::{Client, Interrupt, Kind, Result, host_name};
+use krige_client::{Client, Interrupt, Result, host_name};
 use krige_proto::GetDashboardResponse;
 
 use super::console::{output_error, print};
@@ -42,12 +42,12 @@ pub async fn announce(client: &Client, name: &str) {
     }
 }
 
-pub async fn report(client: &Client, name: &str, output: Option<PathBuf>) -> Result<()> {
-    let file = client.html_report(name).await?;
+pub async fn report(client: &Client, name: &str, output: Option<PathBuf>, logs: bool) -> Result<()> {
+    let file = client.html_report(name, logs).await?;
     let path = output.unwrap_or_else(|| format!("{}-report.html", name.replace('/', "-")).into());
     if path.as_os_str() == "-" {
         return io::stdout().write_all(&file).map_err(output_error);
     }
-    std::fs::write(&path, file).map_err(Kind::Other.at(&path))?;
+    crate::write_report(&path, &file, logs)?;
     print(path.display())
 }

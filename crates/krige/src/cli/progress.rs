@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use krige_client::{Client, Study};
-use krige_core::{Counts, StudyState, TrialId};
+use krige_core::{Counts, StudyState, Summary, TrialId};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::console::BARS;
@@ -21,8 +21,8 @@ struct Display {
     shown: (Counts, Option<TrialId>),
 }
 
-/// Shows the study's progress until `work` ends.
-pub async fn show<T>(client: &Client, study: Study, work: impl Future<Output = T>) -> T {
+/// Shows the study's progress until `work` ends. Also returns how the study then stands, if a coordinator says.
+pub async fn show<T>(client: &Client, study: Study, work: impl Future<Output = T>) -> (T, Option<Summary>) {
     let template = if study.spec.budget.is_some() { "{bar:10} {wide_msg}" } else { "{spinner} {wide_msg}" };
     let bar = BARS.add(ProgressBar::no_length().with_style(ProgressStyle::with_template(template).expect("valid")));
     let shown = (study.summary.counts, study.summary.best.first().map(|trial| trial.id));
@@ -42,8 +42,9 @@ pub async fn show<T>(client: &Client, study: Study, work: impl Future<Output = T
     display.bar.finish_and_clear();
     if let Ok(Ok(study)) = timeout(Duration::from_secs(1), client.study(&study.spec.name)).await {
         display.update(&study, true);
+        return (result, Some(study.summary));
     }
-    result
+    (result, None)
 }
 
 impl Display {

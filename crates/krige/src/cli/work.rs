@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use krige_client::{Client, CommandOptions, End, Interrupt, Kind, Limits, Result, Runner, Study, Worker};
-use krige_core::{Launch, Spec, StudyFile};
+use krige_client::{
+    Client, CommandOptions, End, Evaluator, Interrupt, Kind, Limits, Result, Runner, Study, Worker, other_command,
+};
+use krige_core::{Launch, Spec, StudyFile, StudyState, Summary};
 
 use super::args::Work;
 use super::{DONE, INTERRUPTED, inspect, manage, pages, progress, serve};
@@ -14,7 +16,7 @@ pub async fn run(session: &Session, dir: &Path, file: StudyFile, options: Work, 
     let worker = worker(&session.client, dir, &options)?;
     // The command is checked first, so that a mistake in it creates nothing.
     let runner = runner(options, file.launch, spec)?;
-    let study = manage::create(&session.client, spec).await?;
+    let study = manage::create(&session.client, spec, |study| changed_command(study, &runner, dir)).await?;
     if listen.address.is_some() {
         match session.own().await? {
             Some(connection) => serve::announce(&connection, dir),
@@ -27,7 +29,7 @@ pub async fn run(session: &Session, dir: &Path, file: StudyFile, options: Work, 
         if best.is_empty() && !spec.constraints.is_empty() {
             tracing::warn!("no trial has kept the constraints");
         }
-        inspect::print_best(&best, spec)?;
+        inspect::print_best(&session.client, &best, spec).await?;
     }
     exit_code(end)
 }
@@ -46,7 +48,12 @@ pub async fn work(client: &Client, dir: &Path, name: &str, options: Work) -> Res
     exit_code(match worker.find(&name).await? {
         Ok(study) => {
             let runner = runner(options, launch, &study.spec)?;
+            changed_command(&study.summary, &runner, dir).inspect(|warning| tracing::warn!("{warning}"));
             watch(worker, study, runner).await?
+        }
+        Err(End::Finished) => {
+            tracing::info!("the study is finished, and its coordinator has left; `krige status` says why");
+            End::Finished
         }
         Err(end) => end,
     })
@@ -72,13 +79,22 @@ fn runner(options: Work, launch: Option<Launch>, spec: &Spec) -> Result<Runner> 
     )
 }
 
+fn changed_command(study: &Summary, runner: &Runner, dir: &Path) -> Option<String> {
+    other_command(study, runner.command_line()?, dir)
+}
+
 async fn watch(worker: Worker, study: Study, runner: Runner) -> Result<End> {
-    progress::show(&worker.client.clone(), study.clone(), worker.work(study, runner)).await
+    let (end, last) = progress::show(&worker.client.clone(), study.clone(), worker.work(study, runner)).await;
+    if matches!(end, Ok(End::Finished)) {
+        let reason = last.filter(|it| it.state == StudyState::Finished).map(|it| format!(": {}", it.reason));
+        tracing::info!("the study is finished{}", reason.unwrap_or_default());
+    }
+    end
 }
 
 fn exit_code(end: End) -> Result<u8> {
     match end {
-        End::Finished => tracing::info!("the study is finished"),
+        End::Finished => {}
         End::Limit => tracing::info!("this worker has reached its limit"),
         End::Paused { reason } => {
             let advice = "Mend the cause and start again: none of the budget is lost.";

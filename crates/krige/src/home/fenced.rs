@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use krige_core::{Changes, StudyRecord, Trial};
-use krige_store::{Sqlite, Store, StoreError};
+use krige_store::{Found, Sqlite, Store, StoreError};
 
 use super::Claim;
 
@@ -25,7 +25,7 @@ impl Fenced {
 }
 
 impl Store for Fenced {
-    fn studies(&mut self) -> Result<Vec<StudyRecord>, StoreError> {
+    fn studies(&mut self) -> Result<Vec<Found>, StoreError> {
         self.checked(Sqlite::studies)
     }
 

@@ -13,11 +13,24 @@ pub struct Entry {
     /// How far each parameter may have been rounded, by its last digit.
     pub slack: Vec<f64>,
     pub metrics: Metrics,
+    /// A metric that the study judges by is marked as missing.
+    pub has_gap: bool,
     pub reason: String,
 }
 
 /// Says from a row's id and state whether the rest is worth reading.
 pub type Wanted = fn(Option<TrialId>, &str) -> bool;
+
+pub fn is_failure(word: &str) -> bool {
+    ["failed", "fail", "crashed"].iter().any(|known| known.eq_ignore_ascii_case(word))
+}
+
+/// As R, spreadsheets and people mark a value that they do not have. `nan` is a result that went wrong.
+pub fn is_missing(cell: &str) -> bool {
+    let marks =
+        ["na", "n/a", "#n/a", "<na>", "n.a.", "nd", "n.d.", "null", "none", "missing", "?", "-", "--", "–", "—"];
+    marks.iter().any(|mark| mark.eq_ignore_ascii_case(cell))
+}
 
 impl Entry {
     /// `None` if it has no final result.
@@ -26,10 +39,10 @@ impl Entry {
         let reason = if self.reason.is_empty() { "reported as failed" } else { &self.reason };
         Ok(match self.state.as_str() {
             "stopped" | "pruned" => None,
-            "failed" | "fail" | "crashed" if is_blank => {
+            state if is_failure(state) && is_blank => {
                 Some(Outcome::Failed { reason: reason.into(), log_tail: String::new() })
             }
-            "failed" | "fail" | "crashed" => {
+            state if is_failure(state) => {
                 return Err("it is marked as failed, but has a result; clear one of the two".into());
             }
             _ if is_blank => None,
@@ -81,8 +94,9 @@ impl Entry {
             .is_err()
     }
 
+    /// Its values may lie outside the space.
     pub fn point(&self, spec: &Spec) -> Result<Point, String> {
-        let slowly = || spec.space.point(&self.params.params(&spec.space)).map_err(|cause| cause.to_string());
+        let slowly = || spec.space.point_anywhere(&self.params.params(&spec.space)).map_err(|cause| cause.to_string());
         self.params.point(&spec.space).map_or_else(slowly, Ok)
     }
 }

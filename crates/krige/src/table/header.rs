@@ -1,6 +1,10 @@
 //! Works out what each column of a sheet holds.
 
-use krige_core::{Spec, near_miss};
+use krige_core::{Spec, is_invisible, near_miss};
+
+use super::frameworks::{RAY_BOOKKEEPING, is_at_path, optuna_constraints};
+
+const OPTUNA_CONSTRAINTS: &str = "system_attrs_constraints";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Column {
@@ -14,12 +18,19 @@ pub enum Column {
     Other(String),
     /// Marked as a parameter or objective, which the study does not have.
     Foreign,
+    /// A part of Ray's config that the study does not have. It does no harm if it never varies.
+    Setting,
+    /// All of Optuna's constraints in one cell, which are these metrics.
+    Constraints(Vec<String>),
+    /// A constraint of Optuna's that the study does not have.
+    UnusedConstraint,
     Ignored,
 }
 
 fn fold(name: &str) -> String {
     name.to_lowercase()
-        .split([' ', '\u{a0}', '\n', '_', '-'])
+        .split(|it: char| it.is_whitespace() || "_-".contains(it))
+        .map(|word| word.replace(is_invisible, ""))
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join("_")
@@ -56,7 +67,12 @@ pub fn columns(titles: &[&str], spec: &Spec) -> Vec<Column> {
     let has = |name: &str| titles.iter().any(|title| title.eq_ignore_ascii_case(name));
     let is_optunas = titles.iter().any(|title| param(title).is_none() && after(title, &["params_"]).is_some())
         && (has("number") || titles.iter().any(|title| metric(title).is_none() && after(title, &["value"]).is_some()));
+    let is_rays = titles.iter().any(|title| param(title).is_none() && after(title, &["config/"]).is_some());
     let prefixed = |title: &str| {
+        if let Some(path) = after(title, &["config/"]).filter(|_| param(title).is_none()) {
+            let nested = || params.iter().position(|name| is_at_path(name, path)).map(Column::Param);
+            return param(path).or_else(nested).or(Some(Column::Setting));
+        }
         if let Some(name) = after(title, &["params.", "params_"]) {
             // Elsewhere, `params_millions` may be a metric.
             return param(name).or((is_optunas || after(title, &["params."]).is_some()).then_some(Column::Foreign));
@@ -83,6 +99,7 @@ pub fn columns(titles: &[&str], spec: &Spec) -> Vec<Column> {
             .or_else(|| judged.contains(title).then(|| Column::Judged(title.to_string())));
         let named = exact.or_else(|| param(title)).or_else(|| metric(title)).filter(|column| !claimed.contains(column));
         named.or_else(|| prefixed(title)).unwrap_or_else(|| match fold(title).as_str() {
+            name if is_rays && RAY_BOOKKEEPING.contains(&name) => Column::Ignored,
             "id" => Column::Id,
             "state" => Column::State,
             "trial" | "trial_id" if !has("id") => Column::Id,
@@ -93,7 +110,32 @@ pub fn columns(titles: &[&str], spec: &Spec) -> Vec<Column> {
             _ => other(title),
         })
     };
-    titles.iter().map(column).collect()
+    let mut columns: Vec<Column> = titles.iter().map(column).collect();
+    for (index, title) in titles.iter().enumerate().filter(|_| is_optunas) {
+        if let Some(rest) = after(title, &[OPTUNA_CONSTRAINTS]) {
+            columns[index] = constraint_column(rest.strip_prefix(':'), &columns, spec);
+        }
+    }
+    columns
+}
+
+/// Optuna's constraint of that name or number, or all of them. A metric's own column comes first.
+fn constraint_column(name: Option<&str>, others: &[Column], spec: &Spec) -> Column {
+    let known = optuna_constraints(spec);
+    let has_column = |name: &str| others.contains(&Column::Judged(name.into()));
+    let Some(name) = name else {
+        return match known.iter().all(|name| has_column(name)) {
+            true if spec.metric_constraints().next().is_some() => Column::Ignored,
+            true => Column::UnusedConstraint,
+            false => Column::Constraints(known.into_iter().map(String::from).collect()),
+        };
+    };
+    let by_number = || known.get(name.parse::<usize>().ok()?).copied();
+    match find(name, &[], known.iter().copied()).map(|(_, name)| name).or_else(by_number) {
+        Some(metric) if !has_column(metric) => Column::Judged(metric.into()),
+        metric if has_column(metric.unwrap_or(name)) => Column::Ignored,
+        _ => Column::UnusedConstraint,
+    }
 }
 
 /// Why these cannot be the titles, if they cannot.
@@ -122,7 +164,15 @@ pub fn fault(columns: &[Column], titles: &[&str], spec: &Spec) -> Option<String>
         .judged_metrics()
         .filter(|&name| !(by_id && name == Spec::DURATION))
         .map(|name| (Column::Judged(name.into()), name));
-    let (_, missing) = params.chain(metrics).find(|(column, _)| !columns.contains(column))?;
+    let is_listed =
+        |name: &str| columns.iter().any(|it| matches!(it, Column::Constraints(all) if all.iter().any(|it| it == name)));
+    let (_, missing) = params.chain(metrics).find(|(column, name)| !columns.contains(column) && !is_listed(name))?;
+    if let Some(index) = columns.iter().position(|column| *column == Column::UnusedConstraint)
+        && spec.metric_constraints().any(|constraint| constraint.metrics.iter().any(|name| name == missing))
+    {
+        let how = format!("`{}` is read only for a constraint such as `NAME <= 0`, as in Optuna", titles[index]);
+        return Some(format!("there is no column `{missing}`; {how}"));
+    }
     let hint = near_miss(missing, titles.iter().copied()).map(|title| format!("; is `{title}` a typo?"));
     Some(format!(
         "there is no column `{missing}`{}",

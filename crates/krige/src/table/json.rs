@@ -7,10 +7,11 @@ use std::sync::Arc;
 use krige_client::Spool;
 use krige_core::{Given, Spec, TrialId};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Entries;
-use super::entry::{Entry, Wanted};
+use super::entry::{Entry, Wanted, is_missing};
 
 #[derive(Deserialize)]
 struct Line<'a> {
@@ -19,7 +20,7 @@ struct Line<'a> {
     state: String,
     #[serde(borrow)]
     params: Option<&'a RawValue>,
-    metrics: Option<BTreeMap<String, Option<f64>>>,
+    metrics: Option<BTreeMap<String, Value>>,
     #[serde(default)]
     reason: String,
 }
@@ -43,8 +44,17 @@ pub fn entries(text: Spool, spec: Arc<Spec>, wanted: Wanted) -> Entries {
         }
         let params = Given::from_json(&spec.space, params.map_or("{}", RawValue::get))
             .map_err(|error| problem(error.to_string()))?;
-        let metrics = metrics.into_iter().flatten().filter_map(|(name, value)| Some((name, value?))).collect();
-        Ok(Some(Entry { line, id, state, params, metrics, reason, slack: Vec::new() }))
+        let mut entry = Entry { line, id, state, params, reason, ..Entry::default() };
+        for (name, value) in metrics.into_iter().flatten() {
+            match value.as_f64() {
+                Some(number) => drop(entry.metrics.insert(name, number)),
+                None if value.is_null() || value.as_str().is_some_and(is_missing) => {
+                    entry.has_gap |= spec.judged_metrics().any(|judged| judged == name);
+                }
+                None => return Err(format!("line {line}: {name} = {:.60} is not a number", value.to_string())),
+            }
+        }
+        Ok(Some(entry))
     };
     Box::new(BufReader::with_capacity(1 << 16, text).lines().zip(1..).filter_map(move |(text, line)| match text {
         Ok(text) if text.trim().is_empty() => None,

@@ -1,6 +1,7 @@
 //! Reads a file of results or points: an export, Optuna's table, a spreadsheet, or a lab's filled-in batch.
 
 mod entry;
+mod frameworks;
 mod header;
 mod import;
 mod json;
@@ -16,7 +17,7 @@ use krige_client::{Kind, Result, Spool};
 use krige_core::{Params, Spec};
 
 use self::entry::{Entry, Wanted};
-pub use self::import::{ImportOptions, import};
+pub use self::import::{ImportOptions, Imported, import};
 use self::sheet::Sheet;
 
 type Entries = Box<dyn Iterator<Item = std::result::Result<Entry, String>> + Send>;
@@ -49,7 +50,8 @@ pub fn read_points(path: &Path, spec: &Spec) -> Result<Vec<Params>> {
     let spec = Arc::new(Spec { objectives: Vec::new(), constraints: Vec::new(), ..spec.clone() });
     let point = |mut entry: Entry| {
         entry.complete(&spec);
-        Ok(spec.space.named(&entry.point(&spec).map_err(|cause| format!("line {}: {cause}", entry.line))?))
+        let point = spec.space.point(&entry.params.params(&spec.space));
+        Ok(spec.space.named(&point.map_err(|cause| format!("line {}: {cause}", entry.line))?))
     };
     let points = Table::open(path, spec.clone())?.entries(|_, _| true).map(|entry| entry.and_then(point));
     let points: Vec<Params> = points.collect::<std::result::Result<_, String>>().map_err(Kind::Input.at(path))?;

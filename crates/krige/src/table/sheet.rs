@@ -5,11 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use csv::StringRecord;
 use krige_client::Spool;
-use krige_core::{Domain, Given, Spec};
+use krige_core::{Domain, Given, Spec, is_invisible};
 use serde_json::Value;
 
 use super::Entries;
-use super::entry::{Entry, Wanted};
+use super::entry::{Entry, Wanted, is_failure, is_missing};
+use super::frameworks::listed_numbers;
 use super::header::{self, Column};
 use super::numbers::{self, Habit, Reading};
 
@@ -17,7 +18,7 @@ const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How many rows may stand above the titles.
 const LONGEST_PREAMBLE: usize = 50;
 const MOST_NUMBERS_IN_TITLES: usize = 20;
-const FAILURES: [&str; 7] = ["nan", "inf", "-inf", "infinity", "-infinity", "failed", "fail"];
+const NOT_FINITE: [&str; 5] = ["nan", "inf", "-inf", "infinity", "-infinity"];
 
 struct Row {
     line: u64,
@@ -26,7 +27,9 @@ struct Row {
 
 impl Row {
     fn cells(&self) -> impl Iterator<Item = &str> {
-        self.record.iter().map(str::trim)
+        self.record
+            .iter()
+            .map(|cell| cell.trim_matches(|it: char| it.is_whitespace() || (!it.is_ascii() && is_invisible(it))))
     }
 }
 
@@ -81,26 +84,39 @@ impl Sheet {
         let candidates = likely.into_iter().chain(unlikely.into_iter().take(1));
         let (_, separator, titles, columns) =
             candidates.map(judge).max_by_key(|(rank, ..)| *rank).ok_or("the file is empty")?;
-        match header::fault(&columns, &Vec::from_iter(titles.cells()), &spec) {
-            Some(fault) => Err(format!("line {}: {fault}", titles.line)),
-            None => Ok(Self {
-                text,
-                spec,
-                separator,
-                titles,
-                first_text: vec![OnceLock::new(); columns.len()],
-                columns,
-                habits: OnceLock::new(),
-            }),
+        if let Some(fault) = header::fault(&columns, &Vec::from_iter(titles.cells()), &spec) {
+            return Err(format!("line {}: {fault}", titles.line));
+        }
+        let first_text = vec![OnceLock::new(); columns.len()];
+        let sheet = Self { text, spec, separator, titles, first_text, columns, habits: OnceLock::new() };
+        sheet.check_settings().and(Ok(sheet))
+    }
+
+    /// Results that differ in something which the study knows nothing of cannot be compared.
+    fn check_settings(&self) -> Result<(), String> {
+        let settings: Vec<usize> = (0..self.columns.len()).filter(|&it| self.columns[it] == Column::Setting).collect();
+        let mut body = rows(&self.text, self.separator).map_while(Result::ok).filter(|row| self.is_body(row));
+        let Some(first) = (!settings.is_empty()).then(|| body.next()).flatten() else { return Ok(()) };
+        let varying = |row: Row| settings.iter().find(|&&it| row.record.get(it) != first.record.get(it));
+        match body.find_map(varying).map(|&column| self.titles.record[column].trim()) {
+            Some(title) => Err(format!(
+                "the column `{title}` varies, but the study has no such parameter; add it, or remove the column"
+            )),
+            None => Ok(()),
         }
     }
 
-    pub fn point_out_text(&self) {
-        for (title, line) in
-            self.titles.cells().zip(&self.first_text).filter_map(|(title, line)| Some((title, line.get()?)))
-        {
-            tracing::warn!("the column `{title}` has text, first on line {line}; only its numbers are kept");
-        }
+    /// What was read but not kept.
+    pub fn notes(&self) -> Vec<String> {
+        let note = |((title, column), first_text): ((&str, &Column), &OnceLock<u64>)| match (column, first_text.get()) {
+            (Column::UnusedConstraint, _) => Some(format!(
+                "the study has no constraint for the column `{title}`, so rows that broke it in Optuna can be best"
+            )),
+            (_, line) => {
+                Some(format!("the column `{title}` has text, first on line {}; only its numbers are kept", line?))
+            }
+        };
+        self.titles.cells().zip(&self.columns).zip(&self.first_text).filter_map(note).collect()
     }
 
     /// The titles may come again, as where two files were joined.
@@ -160,27 +176,36 @@ impl Sheet {
             match column {
                 Column::Reason => entry.reason = cell.into(),
                 Column::Param(param) => {
-                    let (value, slack) =
-                        self.value(index, cell, &self.spec.space.params[*param].domain).map_err(in_cell)?;
-                    (entry.params.values[*param], entry.slack[*param]) = (Some(value), slack);
+                    let domain = &self.spec.space.params[*param].domain;
+                    if !is_missing(cell) || domain.coordinate_of_word(cell).is_some() {
+                        let (value, slack) = self.value(index, cell, domain).map_err(in_cell)?;
+                        entry.params.values[*param] = Some(value);
+                        entry.slack[*param] = slack;
+                    }
                 }
+                Column::Judged(_) | Column::Constraints(_) if is_missing(cell) => entry.has_gap = true,
                 Column::Judged(name) => {
-                    let failure = FAILURES.iter().any(|word| word.eq_ignore_ascii_case(cell)).then_some(f64::NAN);
+                    let has_failed = is_failure(cell) || NOT_FINITE.iter().any(|word| word.eq_ignore_ascii_case(cell));
                     let read = || self.number(index, cell, None).map(|(value, _)| value);
-                    entry.metrics.insert(
-                        name.clone(),
-                        failure.or(numbers::seconds(cell)).map_or_else(read, Ok).map_err(in_cell)?,
-                    );
+                    let value = has_failed.then_some(f64::NAN).or(numbers::seconds(cell)).map_or_else(read, Ok);
+                    entry.metrics.insert(name.clone(), value.map_err(in_cell)?);
+                }
+                Column::Constraints(names) => {
+                    let values = listed_numbers(cell).filter(|values| values.len() == names.len());
+                    let mismatch = || in_cell(format!("is not one number for each of {}", names.join(", ")));
+                    entry.metrics.extend(names.iter().cloned().zip(values.ok_or_else(mismatch)?));
                 }
                 Column::Other(name) => match self.number(index, cell, None) {
                     Ok((value, _)) => drop(entry.metrics.insert(name.clone(), value)),
+                    Err(_) if is_missing(cell) => {}
                     Err(_) => drop(self.first_text[index].set(row.line)),
                 },
                 Column::Id | Column::State | Column::Foreign | Column::Ignored => {}
+                Column::Setting | Column::UnusedConstraint => {}
             }
         }
         // Optuna writes the time taken for every trial, whether or not it has a result.
-        if ["failed", "fail", "crashed", "waiting"].contains(&entry.state.as_str()) {
+        if is_failure(&entry.state) || entry.state == "waiting" {
             entry.metrics.remove(Spec::DURATION);
         }
         Ok(entry)
@@ -193,7 +218,9 @@ impl Sheet {
         let unescaped = || domain.coordinate_of_word(cell.strip_prefix('\'')?);
         let as_number = || domain.coordinate(&self.number(column, cell, Some(domain)).ok()?.0.into());
         let level = unescaped().or_else(|| domain.coordinate_of_word(cell)).or_else(as_number);
-        Ok((level.map_or_else(|| cell.into(), |level| domain.value(level)), 0.0))
+        // A choice that the space lacks reads as it would in an export.
+        let foreign = || serde_json::from_str(cell).unwrap_or_else(|_| cell.strip_prefix('\'').unwrap_or(cell).into());
+        Ok((level.map_or_else(foreign, |level| domain.value(level)), 0.0))
     }
 
     /// With how far it may have been rounded.

@@ -146,18 +146,17 @@ impl Line {
             Fallible::Ok(answer)
         };
         let result = timeout(limit, attempt).await.unwrap_or_else(|elapsed| Err(silent(elapsed).into()));
-        result.map_err(|error| {
-            let said = error.downcast_ref().and_then(sqlx::Error::as_database_error);
-            let advice = match said.and_then(|said| said.code()).as_deref() {
-                Some("42501") => "; the role must own the schema `krige`, or have CREATE on the database",
-                _ => "",
-            };
-            StoreError(format!(
-                "{}: {}{advice}",
-                self.database,
-                said.map_or_else(|| error.to_string(), |said| said.message().into())
-            ))
-        })
+        result.map_err(|error| self.explain(&*error))
+    }
+
+    pub fn explain(&self, error: &(dyn std::error::Error + 'static)) -> StoreError {
+        let said = error.downcast_ref().and_then(sqlx::Error::as_database_error);
+        let advice = match said.and_then(|said| said.code()).as_deref() {
+            Some("42501") => "; the role must own the schema `krige`, or have CREATE on the database",
+            _ => "",
+        };
+        let cause = said.map_or_else(|| error.to_string(), |said| said.message().into());
+        StoreError(format!("{}: {cause}{advice}", self.database))
     }
 }
 

@@ -29,26 +29,35 @@ pub struct Election {
     line: Line,
     address: String,
     id: Option<i64>,
+    needs_new_epoch: bool,
 }
 
 impl Election {
     pub fn new(database: &Database, address: &str) -> Self {
-        Self { line: database.line(), address: address.to_owned(), id: None }
+        Self { line: database.line(), address: address.to_owned(), id: None, needs_new_epoch: false }
+    }
+
+    /// Has the next round move on to a new epoch if this coordinator leads, which shuts out its own earlier writes.
+    pub fn start_over(&mut self) {
+        self.needs_new_epoch = true;
     }
 
     /// Renews this coordinator's lease, and takes the lead if nobody has it.
     pub async fn round(&mut self) -> Result<Standing, StoreError> {
-        let Self { line, address, id } = self;
+        let Self { line, address, id, needs_new_epoch } = self;
         line.within(LONGEST_ROUND, async |connection| {
             let me = *id.insert(renew(connection, *id, address).await?);
             query("DELETE FROM coordinators WHERE expires_at < now()").execute(&mut *connection).await?;
             let mut members = members(connection).await?;
-            if let Some(&(_, _, false, epoch)) = members.first() {
+            if let Some(&(first, _, leads, epoch)) = members.first()
+                && (!leads || (first == me && *needs_new_epoch))
+            {
                 query(EVICT).execute(&mut *connection).await?;
                 let take = query("UPDATE leader SET epoch = epoch + 1, coordinator = $1 WHERE epoch = $2");
                 take.bind(me).bind(epoch).execute(&mut *connection).await?;
                 members = self::members(connection).await?;
             }
+            *needs_new_epoch = false;
             let epoch = members.first().filter(|&&(id, _, leads, _)| leads && id == me).map(|member| member.3);
             Ok(Standing { epoch, addresses: members.into_iter().map(|member| member.1).collect() })
         })

@@ -1,6 +1,7 @@
 //! One leader's reads and writes, fenced by its epoch.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use krige_core::{Changes, StudyRecord, Trial};
@@ -9,23 +10,26 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::database::{Database, Line};
 use crate::rows::{self, DELETE_STUDY, READ_STUDIES, READ_TRIALS, WRITE_STUDY, write_trials};
-use crate::{Fallible, Store, StoreError};
+use crate::{Fallible, Found, Store, StoreError};
 
 /// How long a batch of rows may take before its connection counts as dead.
 const PATIENCE: Duration = Duration::from_secs(15);
 const ROWS_PER_BATCH: usize = 5000;
 
+/// It never connects a second time. The server might then be a replica that lacks the last commits, and whatever was
+/// read from the first would be ahead of it.
 pub struct Postgres {
     line: Line,
     epoch: i64,
+    is_cut_off: Arc<AtomicBool>,
     runtime: Runtime,
 }
 
 impl Postgres {
-    /// `epoch` is the one that the election gave.
-    pub fn new(database: &Database, epoch: i64) -> Self {
+    /// `epoch` is the one that the election gave. `is_cut_off` is set once the connection has broken.
+    pub fn new(database: &Database, epoch: i64, is_cut_off: Arc<AtomicBool>) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().expect("descriptors are left");
-        Self { line: database.line(), epoch, runtime }
+        Self { line: database.line(), epoch, is_cut_off, runtime }
     }
 
     fn attempt<T>(
@@ -33,11 +37,23 @@ impl Postgres {
         batches: usize,
         work: impl AsyncFnOnce(&mut PgConnection, i64) -> Fallible<T>,
     ) -> Result<T, StoreError> {
-        let (limit, epoch) = (PATIENCE * batches as u32, self.epoch);
-        self.runtime.block_on(self.line.within(limit, async |connection| work(connection, epoch).await))
+        if self.is_cut_off.load(Ordering::Relaxed) {
+            return Err(self
+                .line
+                .explain(&std::io::Error::other("the connection broke, so every study is read again")));
+        }
+        let epoch = self.epoch;
+        let work = async |connection: &mut PgConnection| match work(connection, epoch).await {
+            Ok(answer) => Ok(Ok(answer)),
+            // A connection that can still roll back is sound, as when the disk is full.
+            Err(error) if raw_sql("ROLLBACK").execute(connection).await.is_ok() => Ok(Err(error)),
+            Err(error) => Err(error),
+        };
+        let result = self.runtime.block_on(self.line.within(PATIENCE * batches as u32, work));
+        let result = result.inspect_err(|_| self.is_cut_off.store(true, Ordering::Relaxed))?;
+        result.map_err(|error| self.line.explain(&*error))
     }
 
-    /// After an error the connection is dropped, which rolls the transaction back.
     fn transact(
         &mut self,
         batches: usize,
@@ -61,10 +77,10 @@ async fn fence(connection: &mut PgConnection, epoch: i64) -> Fallible<()> {
 }
 
 impl Store for Postgres {
-    fn studies(&mut self) -> Result<Vec<StudyRecord>, StoreError> {
+    fn studies(&mut self) -> Result<Vec<Found>, StoreError> {
         self.attempt(1, async |connection, epoch| {
             fence(connection, epoch).await?;
-            query_as(READ_STUDIES).fetch_all(connection).await?.into_iter().map(rows::study).collect()
+            Ok(query_as(READ_STUDIES).fetch_all(connection).await?.into_iter().map(rows::study).collect())
         })
     }
 
@@ -97,7 +113,7 @@ impl Store for Postgres {
                 if *record_changed {
                     let row = rows::study_row(record)?;
                     let write = query(WRITE_STUDY).bind(row.0).bind(row.1).bind(row.2).bind(row.3).bind(row.4);
-                    write.bind(row.5).bind(row.6).execute(&mut *connection).await?;
+                    write.bind(row.5).bind(row.6).bind(row.7).execute(&mut *connection).await?;
                 }
                 for batch in trials.chunks(ROWS_PER_BATCH) {
                     write_batch(connection, record, batch).await?;

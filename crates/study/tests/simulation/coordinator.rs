@@ -1,7 +1,10 @@
 //! The state machine as the coordinator's task drives it: apply, commit, and only then reply.
 
-use krige_core::{Changes, Origin, Outcome, StudyRecord, StudyState, Trial, TrialId};
+use krige_core::{Changes, Origin, Outcome, Report, StudyRecord, StudyState, Trial, TrialId};
+use krige_search::is_hopeless;
 use krige_study::{Ask, Refusal, Study};
+
+use crate::promises;
 
 /// A trial's id, an attempt's id, and the point.
 pub type Held = (TrialId, String, f64);
@@ -10,7 +13,7 @@ pub type Held = (TrialId, String, f64);
 pub enum Request {
     Ask(Ask),
     Tell(Held, Outcome),
-    Heartbeat(Vec<Held>),
+    Heartbeat(Vec<(Held, Vec<Report>)>),
     Retry(Held),
     Resume,
 }
@@ -55,10 +58,10 @@ impl Coordinator {
         Self { study: Study::restore(disk.record.clone(), disk.trials.clone(), entropy), searching: 0 }
     }
 
-    /// The points are 0, 1, 2 and so on, of which the space has `size`.
+    /// The points are the whole numbers below `size`, in a scrambled order.
     pub fn finish_search(&mut self, size: usize) {
         let (first, wanted) = (self.study.trials().len(), std::mem::take(&mut self.searching));
-        let point = |x: usize| ([x as f64].into_iter().collect(), Origin::Random);
+        let point = |x: usize| ([((x * 389 + 500) % size) as f64].into_iter().collect(), Origin::Random);
         self.study.enqueue((first..size.min(first + wanted)).map(point).collect(), wanted);
     }
 
@@ -81,12 +84,19 @@ impl Coordinator {
                 Reply::Nothing { request_id: ask.request_id, state: study.state() }
             }
             Request::Tell(held, outcome) => {
-                let told = study.tell(held.0, &held.1, outcome.clone(), Vec::new());
+                let told = study.tell(held.0, &held.1, outcome.clone().into());
                 assert!(matches!(told, Ok(_) | Err(Refusal::Conflict(_))), "an attempt that was handed out is unknown");
                 Reply::Told { held, outcome, is_taken: told.is_ok() }
             }
             Request::Heartbeat(all) => {
-                Reply::Stop(all.into_iter().filter(|held| !study.heartbeat(held.0, &held.1, Vec::new())).collect())
+                let judge = |study: &Study, trial: &Trial| {
+                    let stops = is_hopeless(study.spec(), study.trials(), trial, study.counts().stopped);
+                    promises::check_verdict(study.trials(), trial, stops);
+                    stops
+                };
+                let unwanted =
+                    |(held, progress): (Held, _)| (!study.heartbeat(held.0, &held.1, progress, judge)).then_some(held);
+                Reply::Stop(all.into_iter().filter_map(unwanted).collect())
             }
             Request::Retry(held) => {
                 study.retry(held.0, &held.1);

@@ -29,9 +29,19 @@ fn any_schedule_keeps_the_promises() {
     }
     println!("{} schedules: {total:#?}", schedules());
     // A simulation in which nothing goes wrong would pass too.
-    for event in
-        ["dropped", "repeated", "late", "crash", "freeze", "store failure", "lapse", "lost", "late win", "pause"]
-    {
+    for event in [
+        "dropped",
+        "repeated",
+        "late",
+        "crash",
+        "freeze",
+        "store failure",
+        "lapse",
+        "lost",
+        "late win",
+        "pause",
+        "stop",
+    ] {
         assert!(total.get(event).is_some_and(|&count| count >= 20), "too few of: {event}");
     }
 }

@@ -1,8 +1,9 @@
 //! The promises, checked from the replies and the disk alone.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use krige_core::{Millis, Outcome, StudyState, Trial, TrialId, TrialState};
+use krige_core::{Attempt, Millis, Outcome, StudyState, Trial, TrialId, TrialState};
 
 use crate::coordinator::{Disk, Held, Reply};
 
@@ -47,6 +48,8 @@ impl Ledger {
                     check_finished(disk, size);
                 }
             }
+            // A rule's stop stands, whatever is told after it.
+            Reply::Told { held, .. } if disk.trials[held.0 as usize - 1].state == TrialState::Stopped => {}
             Reply::Told { held, outcome, is_taken: true } => match self
                 .acknowledged
                 .insert(held.1.clone(), (held.0, outcome.clone()))
@@ -65,7 +68,10 @@ impl Ledger {
                 for (id, attempt, _) in unwanted {
                     let trial = &disk.trials[*id as usize - 1];
                     let has_ended = trial.attempts.iter().any(|it| it.id == *attempt && it.outcome.is_some());
-                    assert!(has_ended || trial.state == TrialState::Completed, "a wanted trial was stopped");
+                    assert!(
+                        has_ended || matches!(trial.state, TrialState::Completed | TrialState::Stopped),
+                        "a wanted trial was stopped"
+                    );
                 }
             }
             Reply::Done => {}
@@ -91,7 +97,8 @@ impl Ledger {
             let is_completed = trial.state == TrialState::Completed;
             let result = is_completed.then(|| *self.winners.entry(trial.id).or_insert(trial.metrics["y"]));
             assert_eq!(result.as_ref(), self.winners.get(&trial.id), "a result was taken back");
-            assert_eq!(result.as_ref(), trial.metrics.get("y"), "the first success did not stand");
+            let shown = trial.metrics.get("y").filter(|_| trial.state != TrialState::Stopped);
+            assert_eq!(result.as_ref(), shown, "the first success did not stand");
             assert!(result.is_none_or(|y| y.floor() == trial.params.coordinates()[0]), "a result is on another point");
             let live = trial.attempts.iter().filter(|attempt| attempt.is_live()).count();
             assert!(live <= 1 && (is_completed || (live == 1) == (trial.state == TrialState::Running)), "{trial:?}");
@@ -102,6 +109,24 @@ impl Ledger {
     }
 }
 
+/// The higher a trial's point, the better it is at every step.
+pub fn check_verdict(trials: &[Arc<Trial>], judged: &Trial, stops: bool) {
+    let is_better =
+        |other: &Arc<Trial>| !other.progress.is_empty() && other.params.coordinates() > judged.params.coordinates();
+    assert!(!stops || trials.iter().any(is_better), "a trial that led at every step was stopped");
+}
+
+/// All but what a running trial has reported lately must be on disk.
+pub fn is_committed(trial: &Trial, stored: &Trial) -> bool {
+    let lasting = |trial: &Trial| {
+        let attempts = trial.attempts.iter().map(|it| Attempt { seconds: None, has_reported: false, ..it.clone() });
+        Trial { attempts: attempts.collect(), progress: Default::default(), ..trial.clone() }
+    };
+    std::ptr::eq(trial, stored)
+        || trial == stored
+        || (trial.state == TrialState::Running && lasting(trial) == lasting(stored))
+}
+
 /// `silence` is how long the coordinator has served since it last heard of the trial.
 pub fn is_overdue(trial: &Trial, silence: Millis, now: Millis) -> bool {
     let attempt = trial.attempts.last().unwrap();
@@ -109,7 +134,8 @@ pub fn is_overdue(trial: &Trial, silence: Millis, now: Millis) -> bool {
 }
 
 fn check_finished(disk: &Disk, size: usize) {
-    let done = count(disk, |trial| matches!(trial.state, TrialState::Completed | TrialState::Failed));
+    let done =
+        count(disk, |trial| matches!(trial.state, TrialState::Completed | TrialState::Stopped | TrialState::Failed));
     assert_eq!(count(disk, |trial| trial.state == TrialState::Running), 0, "finished while a trial runs");
     let is_space_used = disk.trials.len() == size && count(disk, |trial| trial.state == TrialState::Queued) == 0;
     assert!(done >= disk.record.spec.budget.unwrap() as usize || is_space_used, "finished short of the budget");

@@ -1,15 +1,22 @@
 //! A worker that repeats each call until it hears an answer.
 
-use krige_core::{Outcome, StudyState};
+use krige_core::{Outcome, Report, StudyState};
 use krige_study::Ask;
 use rand::RngExt;
 
 use crate::coordinator::{Held, Reply, Request};
 use crate::world::Random;
 
+/// In seconds.
+const LONGEST_TRIAL: u64 = 8;
+
 #[derive(Default)]
 pub struct Worker {
     is_leased: bool,
+    /// The steps that a trial takes each second; 0 if it reports none.
+    pace: u64,
+    /// It reports one step in so many.
+    rhythm: u64,
     has_left: bool,
     /// It does nothing before this second.
     pub asleep_until: u64,
@@ -27,8 +34,15 @@ pub fn success((_, attempt, x): &Held) -> Outcome {
 }
 
 impl Worker {
-    pub fn new(is_leased: bool) -> Self {
-        Self { is_leased, ..Self::default() }
+    pub fn new(is_leased: bool, pace: u64, rhythm: u64) -> Self {
+        Self { is_leased, pace, rhythm, ..Self::default() }
+    }
+
+    /// Of one second. A short attempt stands for one that went on from a checkpoint, so its start is never heard of.
+    fn progress(&self, x: f64, seconds_left: u64) -> Vec<Report> {
+        let steps = (1..=self.pace).map(|step| step + (LONGEST_TRIAL - 1 - seconds_left) * self.pace);
+        let report = |step: u64| Report::new(step as f64, [("y".to_owned(), x - 9000.0 / (step as f64).sqrt())].into());
+        steps.filter(|step| step % self.rhythm == 0).map(report).collect()
     }
 
     /// It starts again with only what it had on disk.
@@ -53,7 +67,8 @@ impl Worker {
             requests.push(Request::Ask(self.asking.get_or_insert(ask).clone()));
         }
         if self.is_leased && !self.running.is_empty() {
-            requests.push(Request::Heartbeat(self.running.iter().map(|(held, _)| held.clone()).collect()));
+            let beat = |(held, end): &(Held, u64)| (held.clone(), self.progress(held.2, end - second));
+            requests.push(Request::Heartbeat(self.running.iter().map(beat).collect()));
         }
         requests.extend(self.outbox.iter().map(|(held, outcome)| Request::Tell(held.clone(), outcome.clone())));
         requests.extend(std::mem::take(&mut self.sees_a_pause).then_some(Request::Resume));
@@ -64,7 +79,8 @@ impl Worker {
         match reply {
             Reply::Assigned { request_id, held } => {
                 if self.asking.take_if(|ask| ask.request_id == request_id).is_some() {
-                    self.running.extend(held.into_iter().map(|held| (held, second + rng.random_range(0..8))));
+                    self.running
+                        .extend(held.into_iter().map(|held| (held, second + rng.random_range(0..LONGEST_TRIAL))));
                 }
             }
             Reply::Nothing { request_id, state } => {

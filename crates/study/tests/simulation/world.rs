@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
 use crate::coordinator::{Coordinator, Disk, Held, Reply, Request};
-use crate::promises::{LEASE, Ledger, TIMEOUT, is_overdue};
+use crate::promises::{LEASE, Ledger, TIMEOUT, is_committed, is_overdue};
 use crate::worker::{Worker, success};
 
 pub type Random = rand_chacha::ChaCha8Rng;
@@ -59,12 +59,16 @@ impl World {
         let mut rng = Random::seed_from_u64(seed);
         let (budget, size) =
             (rng.random_range(1..16), if rng.random_bool(0.2) { rng.random_range(1..10) } else { 1000 });
+        let stopping = [json!(null), json!(null), json!({ "min_step": 1 }), json!({ "rule": "median" })];
+        let stopping = &stopping[rng.random_range(0..stopping.len())];
+        let pace = if stopping.is_null() { 0 } else { [1, 4, 4, 10, 10, 400][rng.random_range(0..6)] };
         let spec = json!({
+            "stopping": stopping,
             "budget": budget, "lease": format!("{LEASE}ms"), "timeout": format!("{TIMEOUT}ms"),
-            "objectives": { "y": "minimize" }, "params": { "x": { "type": "int", "low": 0, "high": size - 1 } },
+            "objectives": { "y": "maximize" }, "params": { "x": { "type": "int", "low": 0, "high": size - 1 } },
         });
         let spec = Arc::new(Spec::from_json(&spec, "s").unwrap());
-        let record = StudyRecord { uid: "u".into(), spec, seed, created_at: 0, pause: None, exhausted: false };
+        let record = StudyRecord::new("u".into(), spec, seed, 0);
         let highest = [
             ("dropped", 0.5),
             ("repeated", 0.4),
@@ -79,7 +83,7 @@ impl World {
             ("meddling", 0.2),
         ];
         let rates = highest.map(|(fault, rate)| (fault, rate * f64::from(rng.random_range(0..3)) / 2.0)).into();
-        let worker = |_| Worker::new(rng.random_bool(0.85));
+        let worker = |_| Worker::new(rng.random_bool(0.85), pace, rng.random_range(1..4));
         let workers = (0..1 + seed % 6).map(worker).collect();
         Self {
             storm_ends: rng.random_range(10..200),
@@ -212,12 +216,15 @@ impl World {
             let before: Vec<_> = coordinator.study.trials().iter().map(|it| (it.state, it.attempts.len())).collect();
             if let Request::Heartbeat(all) = &request {
                 let is_latest = |held: &&Held| coordinator.study.trial(held.0).attempts.last().unwrap().id == held.1;
-                self.silence.extend(all.iter().filter(is_latest).map(|held| (held.0, 0)));
+                self.silence.extend(all.iter().map(|(held, _)| held).filter(is_latest).map(|held| (held.0, 0)));
             }
             let reply = coordinator.apply(request);
             for (trial, (state, attempts)) in coordinator.study.trials().iter().zip(before) {
                 if trial.attempts.len() > attempts {
                     self.silence.insert(trial.id, 0);
+                }
+                if state == TrialState::Running && trial.state == TrialState::Stopped {
+                    self.note("stop");
                 }
                 if state == TrialState::Lost && trial.state == TrialState::Completed {
                     self.note("late win");
@@ -232,7 +239,9 @@ impl World {
             }
             verdict.ok()?;
         }
-        assert_eq!(coordinator.study.trials(), self.disk.trials, "a change was never committed");
+        assert_eq!(coordinator.study.trials().len(), self.disk.trials.len(), "a trial was never committed");
+        let mut pairs = coordinator.study.trials().iter().zip(&self.disk.trials);
+        assert!(pairs.all(|(trial, stored)| is_committed(trial, stored)), "a change was never committed");
         let (rebuilt, study) = (Coordinator::load(&self.disk, [0; 32]).study, &coordinator.study);
         assert_eq!((rebuilt.counts(), rebuilt.state()), (study.counts(), study.state()), "a restart would differ");
         if study.state() == StudyState::Paused {

@@ -8,6 +8,8 @@ use krige_core::{Metrics, Origin, Point, Spec, Trial, TrialId, TrialState};
 /// A spreadsheet saves what it shows, which may be as few as six digits.
 const TOLERANCE: f64 = 1e-5;
 const KEYS_PER_UNIT: f64 = 1e9;
+/// For so few points it is quicker to look at every trial than to file them all.
+pub const FEW_POINTS: usize = 8;
 
 /// Each trial is filed under a weighted sum of its numbers' logarithms, which rounding moves only a little.
 pub struct Known<'a> {
@@ -29,12 +31,15 @@ fn is_alike(one: f64, other: f64) -> bool {
 }
 
 impl<'a> Known<'a> {
-    pub fn new(spec: &'a Spec, trials: &'a [Arc<Trial>]) -> Self {
+    /// For looking up `points`.
+    pub fn new(spec: &'a Spec, trials: &'a [Arc<Trial>], points: &[&Point]) -> Self {
         let mut known = Self { spec, trials, by_point: BTreeSet::new(), by_result: BTreeSet::new() };
-        let decided = trials
-            .iter()
-            .enumerate()
-            .filter(|(_, trial)| matches!(trial.state, TrialState::Completed | TrialState::Failed));
+        let files_all = points.len() > FEW_POINTS;
+        let is_wanted = |(index, trial): &(usize, &Arc<Trial>)| {
+            (files_all || points.iter().any(|point| known.is_at(*index, point)))
+                && matches!(trial.state, TrialState::Completed | TrialState::Failed)
+        };
+        let decided = trials.iter().enumerate().take(if points.is_empty() { 0 } else { usize::MAX }).filter(is_wanted);
         let filed = |(index, trial): (usize, &Arc<Trial>)| {
             let [point, result] = known.keys(&trial.params, &trial.metrics);
             ((point, index), (result, index))
@@ -65,13 +70,16 @@ impl<'a> Known<'a> {
     }
 
     fn is_at(&self, index: usize, point: &Point) -> bool {
-        let pairs = self.trials[index].params.coordinates().iter().zip(point.coordinates());
-        self.spec
-            .space
-            .params
-            .iter()
-            .zip(pairs)
-            .all(|(param, (&one, &other))| one == other || (param.domain.levels().is_none() && is_alike(one, other)))
+        let (space, known) = (&self.spec.space, &self.trials[index].params);
+        let is_same = |(index, (&one, &other)): (usize, (&f64, &f64))| match space.params[index].domain.levels() {
+            None => is_alike(one, other),
+            // Choices that the space lacks all have one coordinate.
+            Some(_) if point.is_outside() && !space.params[index].domain.is_ordered() => {
+                space.value(known, index) == space.value(point, index)
+            }
+            Some(_) => one == other,
+        };
+        known.coordinates().iter().zip(point.coordinates()).enumerate().all(is_same)
     }
 
     /// Equal rows are repeats of one experiment, so each is matched with another of the study's trials.

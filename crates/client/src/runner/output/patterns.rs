@@ -4,25 +4,27 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::dicts::Outline;
 use crate::{Kind, Result};
 
-const NAME_CHARACTERS: &str = r"\w/.@\-";
-const EQUALS: &str = r#"["']?\s*[=:]\s*"#;
-/// A number, which libraries may wrap, as in `tensor(0.5)`.
-const VALUE: &str = concat!(
-    r#"["']?(?:(?:(?:tf\.)?[tT]ensor|np\.(?:float|int)\d+|[aA]rray)\()?(?<list>\[)?"#,
-    r"(?<number>[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?|(?i:nan|inf(?:inity)?)|null|None|N/?A|\*{3,}))",
-);
+pub const NAME_CHARACTERS: &str = r"\w/.@\-";
+pub const EQUALS: &str = r#"["']?\s*[=:]\s*"#;
+pub const NUMBER: &str =
+    r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?|(?i:nan|inf(?:inity)?)|null|None|N/?A|\*{3,})";
+/// What libraries put before a number, as in `tensor(0.5)`.
+const WRAPPER: &str = r#"["']?(?:(?:(?:tf\.)?[tT]ensor|np\.(?:float|int)\d+|[aA]rray)\()?(?<list>\[)?"#;
 
 /// What follows the start of a clock time, a date, a version or a word.
 static NO_NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[:.\-][0-9]").expect("valid"));
-/// What follows a part of `0,31`, `1 234`, `3/10`, `12ms`, `1.#INF` or `3 x 10^4`.
+/// What follows a part of `0,31`, `1 234`, `3/10`, `12ms`, `1.#INF`, `3 x 10^4` or a clipped `0.2…`.
 static GOES_ON: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(?:[,'/][0-9]|[\w#^]|\s[0-9]{3}(?:[\s.,]|$)|\s*[x×*]\s*10)").expect("valid"));
+    LazyLock::new(|| Regex::new(r"^(?:[,'/][0-9]|[\w#^…]|\s[0-9]{3}(?:[\s.,]|$)|\s*[x×*]\s*10)").expect("valid"));
 
 static ANY_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!(r"(?:^|[^{NAME_CHARACTERS}])(?<name>[\pL_][{NAME_CHARACTERS}]*){EQUALS}{VALUE}"))
-        .expect("valid")
+    Regex::new(&format!(
+        r"(?:^|[^{NAME_CHARACTERS}])(?<name>[\pL_][{NAME_CHARACTERS}]*){EQUALS}{WRAPPER}(?<number>{NUMBER})"
+    ))
+    .expect("valid")
 });
 
 pub fn parse_number(text: &str) -> Option<f64> {
@@ -33,9 +35,10 @@ pub fn parse_number(text: &str) -> Option<f64> {
     }
 }
 
-#[derive(Clone, Copy)]
 pub enum Value {
     Number(f64),
+    /// Empty if it goes on in the next line, or holds more than numbers.
+    List(Vec<f64>),
     /// Meant as a number, but not one that can be read safely.
     Garbled,
     /// Something else, such as `0:04:31`.
@@ -48,9 +51,12 @@ fn pairs<'a>(pattern: &'a Regex, line: &'a str, is_counter: bool) -> impl Iterat
         let (name, number) = (found.name("name")?, found.name("number")?);
         let rest = &line[number.end()..];
         let is_word = number.as_str().ends_with(char::is_alphabetic) && rest.starts_with(char::is_alphanumeric);
-        let is_part = GOES_ON.is_match(rest) || (found.name("list").is_some() && !rest.starts_with(']'));
+        let is_part = GOES_ON.is_match(rest);
         let value = match parse_number(number.as_str()) {
             _ if is_word || NO_NUMBER.is_match(rest) => Value::Other,
+            _ if found.name("list").is_some() && !rest.starts_with(']') => {
+                Value::List(list_items(&line[number.start()..]).unwrap_or_default())
+            }
             Some(number) if !is_part || (is_counter && rest.starts_with(['/', ' '])) => Value::Number(number),
             _ => Value::Garbled,
         };
@@ -58,9 +64,14 @@ fn pairs<'a>(pattern: &'a Regex, line: &'a str, is_counter: bool) -> impl Iterat
     })
 }
 
+fn list_items(after_bracket: &str) -> Option<Vec<f64>> {
+    let (items, _) = after_bracket.split_once(']')?;
+    items.split([',', ' ']).filter(|item| !item.is_empty()).map(parse_number).collect()
+}
+
 impl Value {
-    pub fn number(self) -> Option<f64> {
-        if let Self::Number(number) = self { Some(number) } else { None }
+    pub fn number(&self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(*number) } else { None }
     }
 }
 
@@ -72,7 +83,8 @@ pub fn named_numbers(line: &str) -> impl Iterator<Item = (&str, f64)> {
 pub struct Pattern {
     pub name: String,
     regex: Regex,
-    is_custom: bool,
+    /// The user's own regex, which sees each line as it is.
+    pub is_custom: bool,
     /// It may be printed as `3/10`.
     is_counter: bool,
 }
@@ -86,7 +98,10 @@ pub struct Sighting {
 
 impl Pattern {
     fn new(name: &str, flags: &str, between: &str) -> Self {
-        let regex = format!(r"(?:^|[^{NAME_CHARACTERS}])(?<name>(?{flags}:{})){between}{VALUE}", regex::escape(name));
+        let regex = format!(
+            r"(?:^|[^{NAME_CHARACTERS}])(?<name>(?{flags}:{})){between}{WRAPPER}(?<number>{NUMBER})",
+            regex::escape(name)
+        );
         Self {
             name: name.into(),
             regex: Regex::new(&regex).expect("the name is escaped"),
@@ -116,7 +131,22 @@ impl Pattern {
         Ok(Self { name: name.into(), regex, is_custom: true, is_counter: false })
     }
 
-    pub fn sightings(&self, line: &str) -> Vec<Sighting> {
+    /// Whether the line ends in the name and its `:` or `=`, with no value.
+    pub fn dangles_in(&self, line: &str) -> bool {
+        let before = line.strip_suffix([':', '=']).and_then(|line| line.trim_end().strip_suffix(&self.name));
+        !self.is_custom && before.is_some_and(|before| before.is_empty() || before.ends_with(char::is_whitespace))
+    }
+
+    /// Those among a dict's own entries, or else in its tables, or else in its text; and whether it came to that.
+    pub fn outermost_sightings(&self, line: &str, outline: Option<&Outline>) -> (Vec<Sighting>, bool) {
+        let Some(outline) = outline.filter(|_| !self.is_custom) else { return (self.sightings(line), false) };
+        let mut among_entries = [&outline.top_level, &outline.entries].into_iter().map(|text| self.sightings(text));
+        among_entries
+            .find(|found| !found.is_empty())
+            .map_or_else(|| (self.sightings(line), true), |found| (found, false))
+    }
+
+    fn sightings(&self, line: &str) -> Vec<Sighting> {
         if self.is_custom {
             let number = |found: regex::Captures| parse_number(found.get(1).unwrap_or(found.get_match()).as_str());
             return self
