@@ -252,6 +252,15 @@ fn rounded_shares_keep_their_sum_and_wrong_ones_are_said_to_break_it() {
 }
 
 #[test]
+fn runs_that_another_tool_had_not_finished_are_left_out() {
+    let lab = Lab::new("", crate::lab::ONE_FLOAT);
+    lab.run("create s.toml", 0);
+    lab.write("runs.csv", "status,x,loss\nFINISHED,0.1,0.6\nKILLED,0.2,0.05\nRUNNING,0.3,0.02\n");
+    lab.run("import s runs.csv", 0).says("1 added");
+    assert_eq!(results(&lab), [json!(["completed", { "x": 0.1 }, 0.6])]);
+}
+
+#[test]
 fn rays_config_and_optunas_constraints_are_read() {
     let ray = ",loss,done,trial_id,hostname,config/x,config/epochs,config/model/depth,logdir\n0,0.5,False,98_0,vm,0.25,3,2,98_0\n";
     let lab =

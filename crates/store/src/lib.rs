@@ -5,7 +5,7 @@ mod postgres;
 mod rows;
 mod sqlite;
 
-use krige_core::{Changes, Millis, StudyRecord, Trial};
+use krige_core::{Changes, Millis, Pause, Provenance, StudyRecord, Trial};
 
 pub use postgres::{Database, Election, LEASE, Postgres, Standing};
 pub use sqlite::Sqlite;
@@ -26,6 +26,8 @@ pub struct Unreadable {
     pub name: String,
     pub seed: u64,
     pub created_at: Millis,
+    pub pause: Option<Pause>,
+    pub provenance: Provenance,
     pub cause: String,
 }
 

@@ -73,7 +73,11 @@ pub fn study((uid, name, spec, seed, created_at, pause, exhausted, provenance): 
             provenance: from_str(&provenance)?,
         })
     };
-    read().map_err(|error| Unreadable { uid, name, seed, created_at, cause: error.to_string() })
+    read().map_err(|error| {
+        let pause = pause.as_deref().and_then(|word| variant(word).ok());
+        let provenance = from_str(&provenance).unwrap_or_default();
+        Unreadable { uid, name, seed, created_at, pause, provenance, cause: error.to_string() }
+    })
 }
 
 pub fn trial_row(trial: &Trial, spec: &Spec) -> Fallible<TrialRow> {

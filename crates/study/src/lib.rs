@@ -91,6 +91,7 @@ pub struct Study {
     changed_trials: BTreeSet<TrialId>,
     /// Running trials whose progress is newer than the store's, each with the serving time since when.
     unsaved: BTreeMap<TrialId, Duration>,
+    point_index: import::PointIndex,
     record_changed: bool,
     attempt_ids: ChaCha20Rng,
 }
@@ -121,6 +122,7 @@ impl Study {
             given: HashSet::new(),
             changed_trials: BTreeSet::new(),
             unsaved: BTreeMap::new(),
+            point_index: import::PointIndex::default(),
             record_changed: false,
             attempt_ids: ChaCha20Rng::from_seed(entropy),
         };

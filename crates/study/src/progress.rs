@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use krige_core::{Outcome, Report, Trial, TrialId, TrialState};
+use krige_core::{Curve, Outcome, Report, Spec, Trial, TrialId, TrialState};
 
 use crate::Study;
 
@@ -55,6 +55,8 @@ impl Study {
             // It goes on from a checkpoint or starts over, and what came before that step stays.
             first.rewinds = true;
             attempt.has_reported = true;
+        } else if is_timed && reports.first().is_some_and(|first| first.rewinds) {
+            keep_durations(progress, &mut reports);
         }
         let duration = attempt.seconds.filter(|_| is_timed).map(|seconds| earlier_seconds + seconds);
         let has_changed = progress.record(reports, duration).is_some();
@@ -62,5 +64,14 @@ impl Study {
             self.unsaved.entry(id).or_insert(self.serving);
         }
         has_changed
+    }
+}
+
+/// A curve that is sent again replaces the old one, but only the old one knows when each step came.
+fn keep_durations(old: &Curve, reports: &mut [Report]) {
+    for report in reports {
+        if let Some(seconds) = old.series(Spec::DURATION).at(report.step) {
+            report.metrics.entry(Spec::DURATION.into()).or_insert(seconds);
+        }
     }
 }

@@ -30,7 +30,7 @@ impl Study {
         let is_full = self.slots_beside(self.counts.spent()) == 0;
         if let Some(limit) = self.limit_met().or_else(|| is_full.then(|| "the whole budget has been handed out".into()))
         {
-            return Err(Refusal::Invalid(format!("{limit}; raise it in the study file, and `krige update`")));
+            return Err(Refusal::Invalid(format!("{limit}; change that in the study file, and `krige update`")));
         }
         self.given.insert(point.clone());
         let id = self.next_id();

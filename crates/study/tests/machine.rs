@@ -288,6 +288,22 @@ fn duration_adds_up_the_attempts_but_not_the_time_between_them() {
 }
 
 #[test]
+fn a_curve_that_is_sent_again_keeps_the_time_of_each_step() {
+    let mut study = timed_study();
+    let held = ask(&mut study, 1).remove(0);
+    for step in 1..4 {
+        study.set_time(1000 * u64::from(step));
+        beat(&mut study, &held, reports(step..step + 1, 0.5));
+    }
+    study.set_time(60_000);
+    let mut whole = reports(1..6, 0.5);
+    whole[0].rewinds = true;
+    beat(&mut study, &held, whole);
+    // Nobody knows when step 4 came.
+    assert_eq!(study.trial(1).progress.series("duration").points(), [(1.0, 1.0), (2.0, 2.0), (3.0, 3.0), (5.0, 60.0)]);
+}
+
+#[test]
 fn a_clock_that_is_behind_after_a_restart_gives_no_duration_and_failures_still_pause() {
     let mut study = timed_study();
     study.set_time(3_600_000);

@@ -14,10 +14,12 @@ fn is_plain(path: &Path) -> bool {
     path.to_str().is_some_and(|text| text.chars().all(|it| it.is_alphanumeric() || "/._-+:@,=%".contains(it)))
 }
 
-/// Whether `before` ends in an opening quote, inside which `path` stays as it is.
+/// Whether the last word of `before` has opened a quote, inside which `path` stays as it is.
+/// A quote of several words may be a script for another shell.
 fn is_quoted(before: &str, path: &Path) -> bool {
     let line = before.rsplit('\n').next().unwrap_or_default();
-    let opens = |quote: char| line.ends_with(quote) && !line.matches(quote).count().is_multiple_of(2);
+    let word = line.rsplit(char::is_whitespace).next().unwrap_or_default();
+    let opens = |quote: char| word.contains(quote) && !line.matches(quote).count().is_multiple_of(2);
     (opens('\'') || opens('"')) && path.to_str().is_some_and(|text| !text.contains(['\'', '"', '$', '`', '\\', '\n']))
 }
 
@@ -45,4 +47,15 @@ fn link_to(folder: &Path) -> Result<PathBuf> {
     let exists = |error: io::Error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) };
     std::os::unix::fs::symlink(folder, &link).or_else(exists).map_err(Kind::Other.at(&link))?;
     Ok(link)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_in_a_quoted_word_stays_as_it_is_but_not_one_in_a_quoted_script() {
+        let befores = ["train \"", "train '--out=", "train \"a\" ", "train \"a\"", "ssh node \"cd "];
+        assert_eq!(befores.map(|it| is_quoted(it, Path::new("/my runs"))), [true, true, false, false, false]);
+    }
 }

@@ -19,10 +19,13 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// As in `--api-key=...`, `HF_TOKEN=...` or `'password': '...'`; in a URL; or in a header.
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r"(?:(?:api|access|secret|private)[_\-]?key|[_\-]token|secret|password|passwd)";
-    let assigned = format!(r#"{name}["']?\s*[=:]\s*["']?([^\s"',;&]{{8,}})"#);
-    let option = format!(r#"(?:^|\s)-[\w\-]*{name}["']? ["']?([^\s"'\-][^\s"']{{7,}})"#);
-    Regex::new(&format!(r"(?i){assigned}|{option}|://[^/\s:@]*:([^/\s]+)@|\bBearer ([\w.~+/=\-]{{8,}})"))
+    let name = r"(?:(?:api|access|secret|private)[_\-]?key|[_\-]token|secret|password|passwd|passphrase)";
+    let assigned = format!(
+        r#"(?:{name}["']?\s*[=:]|\b(?:token|sig|signature)=|["']token["']\s*:)\s*["']?([^\s"',;&]{{{SHORTEST_SECRET},}})"#
+    );
+    let quoted = format!(r#"{name}["']?\s*[=:]\s*(?:"([^"\n]+)"|'([^'\n]+)')"#);
+    let option = format!(r#"(?:^|\s)-[\w\-]*{name}["']? ["']?([^\s"'\-][^\s"']+)"#);
+    Regex::new(&format!(r"(?i){quoted}|{assigned}|{option}|://[^/\s:@]*:([^/\s]+)@|\bBearer ([\w.~+/=\-]{{8,}})"))
         .expect("valid")
 });
 
@@ -46,12 +49,18 @@ impl Secrets {
 
     fn new(variables: impl Iterator<Item = (String, String)>, command: &str) -> Self {
         let mut secrets: Vec<String> = labelled(command).map(String::from).collect();
-        for (name, value) in variables {
+        // As after `env`. A setting such as `--sort-key=accuracy` is in lower case.
+        let assigned = command.split_whitespace().filter_map(|word| word.trim_matches(['\'', '"']).split_once('='));
+        let assigned = assigned.filter(|(name, _)| !name.contains(char::is_lowercase));
+        let assigned = assigned.map(|(name, value)| (name.to_owned(), value.trim_matches(['\'', '"']).to_owned()));
+        for (name, value) in variables.chain(assigned) {
             secrets.extend(labelled(&value).map(String::from));
             secrets.extend(SECRET_NAME.is_match(&name).then(|| value.trim().to_owned()));
         }
         secrets.retain(|secret| may_be_secret(secret));
-        Self(secrets)
+        // As Python and JSON print them.
+        let escaped: Vec<String> = secrets.iter().map(|secret| secret.replace('\\', r"\\")).collect();
+        Self([secrets, escaped].concat())
     }
 
     /// Also masks what the text itself labels as a secret, since a program may have read that from a file.
@@ -87,14 +96,23 @@ mod tests {
             ("TOKENIZERS_PARALLELISM", "disabled"),
             ("MAX_TOKEN", "4096"),
             ("SSH_AUTH_SOCK", "/dev/null"),
+            ("DB_PASS", r"ab\cd\ef"),
             ("PWD", "project"),
         ];
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
-        let secrets = Secrets::new(variables, "env API_KEY=from-the-command train --auth-token option-value");
+        let secrets = Secrets::new(
+            variables,
+            "env API_KEY=from-the-command GITHUB_PAT=ghp_1234 train --auth-token option-value --sort-key=validation",
+        );
         for (text, expected) in [
             ("401 for 0123456789abcdef0123 and hf_qwerty.", "401 for *** and ***."),
             ("6789abcdef0123 was cut, as is 0123456789ab", "*** was cut, as is ***"),
             ("pässwörd hunter22 from-the-command option-value", "*** *** *** ***"),
+            (
+                r#"ab\\cd\\ef {"token": "a1b2c3", "password": "two words"}"#,
+                r#"*** {"token": "***", "password": "***"}"#,
+            ),
+            ("ghp_1234 /runs?token=a1b2c3&n=1 password=letmein", "*** /runs?token=***&n=1 password=***"),
             ("{'OPENAI_API_KEY': 'sk-from-a-file'} Bearer abc.def.ghi", "{'OPENAI_API_KEY': '***'} Bearer ***"),
         ] {
             assert_eq!(secrets.masked(text), expected);

@@ -70,9 +70,15 @@ impl Curve {
     /// Takes in reports in any order, and any number of times. Returns the lowest step at which something changed.
     ///
     /// Reports of one step add up, and at the latest step a second value replaces the first. Another value for a step
-    /// that has been passed means that the steps have started again. `duration` serves steps that give none.
+    /// that has been passed means that the steps have started again. `duration` serves the last report if that gives
+    /// none: when the ones before it were made is not known.
     pub fn record(&mut self, reports: impl IntoIterator<Item = Report>, duration: Option<f64>) -> Option<f64> {
-        let changed = reports.into_iter().filter_map(|report| self.record_one(report, duration)).reduce(f64::min);
+        let mut reports = reports.into_iter().peekable();
+        let mut changed = None;
+        while let Some(report) = reports.next() {
+            let step = self.record_one(report, duration.filter(|_| reports.peek().is_none()));
+            changed = changed.into_iter().chain(step).reduce(f64::min);
+        }
         self.shrink_to_fit();
         changed
     }

@@ -22,7 +22,7 @@ pub async fn create(client: &Client, spec: &Spec, difference: impl Fn(&Summary) 
     match state {
         _ if is_new => tracing::info!("created study `{name}` with {budget}"),
         StudyState::Finished => tracing::warn!(
-            "study `{name}` has {} trials done, and starts no more: {reason}. Raise that limit to go on, or choose another `name`",
+            "study `{name}` has {} trials done, and starts no more: {reason}. Change that limit to go on, or choose another `name`",
             counts.done()
         ),
         _ => tracing::info!("study `{name}` has {} trials done, and {budget}", counts.done()),

@@ -38,7 +38,9 @@ impl Entry {
         let is_blank = spec.objectives.iter().all(|objective| !self.metrics.contains_key(&objective.name));
         let reason = if self.reason.is_empty() { "reported as failed" } else { &self.reason };
         Ok(match self.state.as_str() {
-            "stopped" | "pruned" => None,
+            "stopped" | "pruned" | "killed" | "aborted" | "cancelled" | "canceled" | "preempted" | "interrupted" => {
+                None
+            }
             state if is_failure(state) && is_blank => {
                 Some(Outcome::Failed { reason: reason.into(), log_tail: String::new() })
             }
@@ -51,6 +53,11 @@ impl Entry {
             }
             _ => Some(Outcome::Completed { metrics: self.metrics.clone() }),
         })
+    }
+
+    /// Whether its values, if it is another tool's row, are those of a run that had not ended.
+    pub fn is_unfinished(&self) -> bool {
+        ["running", "paused"].contains(&self.state.as_str())
     }
 
     pub fn has_params(&self) -> bool {

@@ -146,6 +146,7 @@ impl Matcher {
             {
                 return Err(problem);
             }
+            _ if entry.is_unfinished() => None,
             _ => self.earlier_point(entry, &outcome)?.map(|point| {
                 let (params, coordinates) = point_to_wire(&self.spec.space, &point, true);
                 ImportedResult { params, coordinates, ..row }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use krige_core::{Outcome, Point, Spec};
 
-use super::known::{FEW_POINTS, Known};
+use super::known::Known;
 use super::rounding::Rounding;
 use super::{OtherResult, Plan, Row, Step, Subject, result_of};
 use crate::{Refusal, Study};
@@ -25,8 +25,9 @@ impl<'a> Earlier<'a> {
             rows.iter().filter_map(|row| if let Subject::Earlier(it) = &row.subject { Some(it) } else { None });
         let points: Vec<&Point> = points.collect();
         let rounding = Rounding::new(study.spec(), &points);
-        let moved: Vec<Point> = points.iter().take(FEW_POINTS).filter_map(|point| rounding.undo(point)).collect();
-        let known = Known::new(study.spec(), &study.trials, &[points, moved.iter().collect()].concat());
+        let moved: Vec<Point> = points.iter().filter_map(|point| rounding.undo(point)).collect();
+        let known =
+            Known::new(study.spec(), &study.trials, &study.point_index, &[points, moved.iter().collect()].concat());
         Self { study, known, rounding, moved: HashSet::new() }
     }
 

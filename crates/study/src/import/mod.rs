@@ -11,6 +11,7 @@ use krige_core::{Attempt, Curve, Metrics, Origin, Outcome, Point, Trial, TrialId
 use rand::RngExt;
 
 use self::earlier::Earlier;
+pub(crate) use self::known::PointIndex;
 use crate::{Refusal, Study};
 
 const MOST_CHANGES: usize = 20;
@@ -92,6 +93,7 @@ fn is_close(one: f64, other: f64) -> bool {
 impl Study {
     /// Applies all of `rows`, or none. What the study has already is passed over, so a table may come again.
     pub fn import(&mut self, rows: Vec<Row>, other_result: OtherResult) -> Result<Imported, Refusal> {
+        self.point_index.catch_up(&self.record.spec, &self.trials);
         let mut plan = self.plan(rows, other_result);
         if let Some(refusal) = plan.refusal() {
             return Err(refusal);

@@ -1,7 +1,7 @@
 //! The state machine as the coordinator's task drives it: apply, commit, and only then reply.
 
 use krige_core::{Changes, Origin, Outcome, Report, StudyRecord, StudyState, Trial, TrialId};
-use krige_search::is_hopeless;
+use krige_search::Searcher;
 use krige_study::{Ask, Refusal, Study};
 
 use crate::promises;
@@ -90,7 +90,7 @@ impl Coordinator {
             }
             Request::Heartbeat(all) => {
                 let judge = |study: &Study, trial: &Trial| {
-                    let stops = is_hopeless(study.spec(), study.trials(), trial, study.counts().stopped);
+                    let stops = Searcher::judge(study.spec(), study.trials(), trial, study.counts().stopped);
                     promises::check_verdict(study.trials(), trial, stops);
                     stops
                 };

@@ -45,7 +45,8 @@ pub struct Lines {
     unfinished: Vec<u8>,
     /// The line has ended in a carriage return, and the next byte shows whether a newline follows.
     awaits_newline: bool,
-    last_indent: usize,
+    /// Of the last line, if that was wrapped.
+    wrapped_indent: Option<usize>,
     last_had_bar: bool,
 }
 
@@ -72,13 +73,14 @@ impl Lines {
             ..=LONGEST_LINE => String::from_utf8_lossy(&self.unfinished),
             _ => "(a very long line)".into(),
         };
-        let plain = without_colours(&raw);
+        let plain = without_colours(&raw).replace('−', "-");
         let text = plain.trim_matches(|c: char| c.is_whitespace() || c.is_control());
         if !text.is_empty() {
             let indent = plain.len() - plain.trim_start_matches(' ').len();
-            let is_wrapped = indent >= LEAST_WRAPPED_INDENT && (self.last_had_bar || indent == self.last_indent);
+            let is_wrapped =
+                indent >= LEAST_WRAPPED_INDENT && (self.last_had_bar || Some(indent) == self.wrapped_indent);
             visit(Line { text, is_overwritten, is_wrapped });
-            self.last_indent = indent;
+            self.wrapped_indent = is_wrapped.then_some(indent);
             self.last_had_bar = text.contains(RICH_BAR);
         }
         self.unfinished.clear();

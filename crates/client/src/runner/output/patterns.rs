@@ -12,13 +12,28 @@ pub const EQUALS: &str = r#"["']?\s*[=:]\s*"#;
 pub const NUMBER: &str =
     r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?|(?i:nan|inf(?:inity)?)|null|None|N/?A|\*{3,})";
 /// What libraries put before a number, as in `tensor(0.5)`.
-const WRAPPER: &str = r#"["']?(?:(?:(?:tf\.)?[tT]ensor|np\.(?:float|int)\d+|[aA]rray)\()?(?<list>\[)?"#;
+const WRAPPER: &str = r#"["']?(?:(?:(?:tf\.)?[tT]ensor|np\.(?:float|int)\d+|[aA]rray)\(|<tf\.Tensor: shape=\(\), dtype=\w+, numpy=)?(?<list>\[)?"#;
 
 /// What follows the start of a clock time, a date, a version or a word.
 static NO_NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[:.\-][0-9]").expect("valid"));
-/// What follows a part of `0,31`, `1 234`, `3/10`, `12ms`, `1.#INF`, `3 x 10^4` or a clipped `0.2…`.
-static GOES_ON: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(?:[,'/][0-9]|[\w#^…]|\s[0-9]{3}(?:[\s.,]|$)|\s*[x×*]\s*10)").expect("valid"));
+/// What follows a part of `0,31`, `1 234`, `3/10`, `12ms`, `1.#INF`, `3 x 10^4`, `9 -> 3` or a clipped `0.2…`.
+static GOES_ON: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:[,'/][0-9]|[\w#^…]|\s[0-9]{3}(?:[\s.,]|$)|\s*[x×*]\s*10|\s*(?:-+>|=>|→)\s*[-+]?\.?[0-9])")
+        .expect("valid")
+});
+
+/// What follows a count in a sentence, as in `no better loss: 5 epochs in a row`.
+static COUNTED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^ (?:epochs|steps|iterations|rounds|times)(?:$|[.,)]| \pL)").expect("valid"));
+/// What stands before the name and after the number in `train_loss, loss: 0.1, 0.3`.
+static NAME_BEFORE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\pL ?[,/] ?$").expect("valid"));
+static NUMBER_AFTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^ ?[,/] ?[-+]?[0-9]*\.[0-9]").expect("valid"));
+/// The rest of a counter such as `12,000`.
+static THOUSANDS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^((?:,[0-9]{3})+)(?:$|[\s/|:\]]|, )").expect("valid"));
+/// A row of a table, with only a name and a number.
+static ROW: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!(r"^[\s|│┃]*([^\s|│┃]+)[\s|│┃]+({NUMBER})[\s|│┃]*$")).expect("valid"));
 
 static ANY_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(
@@ -27,16 +42,20 @@ static ANY_NAME: LazyLock<Regex> = LazyLock::new(|| {
     .expect("valid")
 });
 
+const NO_VALUE: [&str; 4] = ["null", "None", "NA", "N/A"];
+
 pub fn parse_number(text: &str) -> Option<f64> {
     match text.trim() {
         // Fortran prints stars for a number that overflows its field, and writes exponents with a D.
-        text if ["null", "None", "NA", "N/A"].contains(&text) || text.starts_with("***") => Some(f64::NAN),
+        text if NO_VALUE.contains(&text) || text.starts_with("***") => Some(f64::NAN),
         number => number.replace(['d', 'D'], "e").parse().ok(),
     }
 }
 
 pub enum Value {
     Number(f64),
+    /// Such as `None`. At a step it means that there is no value yet, and at the end that there is no result.
+    Absent,
     /// Empty if it goes on in the next line, or holds more than numbers.
     List(Vec<f64>),
     /// Meant as a number, but not one that can be read safely.
@@ -52,13 +71,23 @@ fn pairs<'a>(pattern: &'a Regex, line: &'a str, is_counter: bool) -> impl Iterat
         let rest = &line[number.end()..];
         let is_word = number.as_str().ends_with(char::is_alphabetic) && rest.starts_with(char::is_alphanumeric);
         let is_part = GOES_ON.is_match(rest);
+        let is_count = !number.as_str().contains('.') && COUNTED.is_match(rest);
+        let is_one_of_several = NUMBER_AFTER.is_match(rest) && NAME_BEFORE.is_match(&line[..name.start()]);
         let value = match parse_number(number.as_str()) {
             _ if is_word || NO_NUMBER.is_match(rest) => Value::Other,
+            _ if is_counter && let Some(groups) = THOUSANDS.captures(rest) => {
+                let digits = [number.as_str(), &groups[1].replace(',', "")].concat();
+                digits.parse().map_or(Value::Garbled, Value::Number)
+            }
+            Some(number) if is_counter && rest.starts_with('/') => Value::Number(number),
             _ if found.name("list").is_some() && !rest.starts_with(']') => {
                 Value::List(list_items(&line[number.start()..]).unwrap_or_default())
             }
-            Some(number) if !is_part || (is_counter && rest.starts_with(['/', ' '])) => Value::Number(number),
-            _ => Value::Garbled,
+            Some(number) if is_counter && rest.starts_with(' ') => Value::Number(number),
+            _ if is_count => Value::Other,
+            _ if is_part || is_one_of_several => Value::Garbled,
+            _ if NO_VALUE.contains(&number.as_str()) => Value::Absent,
+            number => number.map_or(Value::Garbled, Value::Number),
         };
         Some((name.as_str(), value))
     })
@@ -71,7 +100,11 @@ fn list_items(after_bracket: &str) -> Option<Vec<f64>> {
 
 impl Value {
     pub fn number(&self) -> Option<f64> {
-        if let Self::Number(number) = self { Some(*number) } else { None }
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Absent => Some(f64::NAN),
+            _ => None,
+        }
     }
 }
 
@@ -135,6 +168,12 @@ impl Pattern {
     pub fn dangles_in(&self, line: &str) -> bool {
         let before = line.strip_suffix([':', '=']).and_then(|line| line.trim_end().strip_suffix(&self.name));
         !self.is_custom && before.is_some_and(|before| before.is_empty() || before.ends_with(char::is_whitespace))
+    }
+
+    /// The number, if the line is a row of a table that holds only that and the name.
+    pub fn row_value(&self, line: &str) -> Option<f64> {
+        let row = (!self.is_custom && line.contains(&self.name)).then(|| ROW.captures(line))??;
+        parse_number(&row[2]).filter(|_| row[1] == self.name)
     }
 
     /// Those among a dict's own entries, or else in its tables, or else in its text; and whether it came to that.

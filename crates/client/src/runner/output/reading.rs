@@ -89,7 +89,8 @@ impl<'a> Reading<'a> {
             // How often a bar is drawn goes by the clock, and says nothing of progress.
             None if is_bar || !metrics.contains_key(&self.wanted.patterns[0].name) => return None,
             None => {
-                self.counted_lines += 1;
+                // Two ranks count the same whether or not they happen to share a line.
+                self.counted_lines += (self.last_line.len() / one_copy(&self.last_line).len()) as u32;
                 self.counted_lines.into()
             }
         };

@@ -39,9 +39,16 @@ fn the_ways_that_programs_print_a_value_all_read() {
         "loss=1 loss=2\nloss=0.31",
         "loss=tensor([0.31])",
         "loss=tf.Tensor(0.31, shape=())",
+        "loss=9\n{'loss': <tf.Tensor: shape=(), dtype=float32, numpy=0.31>}",
+        "loss=9\n│   loss   │   0.31   │",
+        "loss 100\n0.31",
+        "loss=0.31\nno better loss: 5 epochs in a row",
+        "loss=9\nloss=3.1e−1",
+        "acc=0.5, loss=0.31, 0.2 s",
         "starting\n0.31\n\n",
         "final loss:\n0.31",
         "Result:\n                        0.31",
+        "                        0.52\n                        0.31",
         "loss=9\nepoch=2 loss=0.31epoch=2 loss=0.31\n",
         "loss=0.31loss=0.31loss=0.31",
         "rank 0: loss: 0.31rank 1: loss: 0.31",
@@ -87,6 +94,9 @@ fn what_cannot_be_read_is_explained() {
         ("loss: 0:04:31", "not followed by a number"),
         ("loss=2.5\nloss=1,234.5", "not followed by a number"),
         ("loss=1 234.5", "not followed by a number"),
+        ("loss=0.9\nloss=", "not followed by a number"),
+        ("loss: 0.9 -> 0.31", "not followed by a number"),
+        ("train_loss, loss: 0.1, 0.31", "not followed by a number"),
         ("loss=1.#INF", "not followed by a number"),
         ("loss=3.1 x 10^-4", "not followed by a number"),
         ("loss=[1, 2]", "not followed by a number"),
@@ -113,6 +123,19 @@ fn other_values_on_the_line_are_kept_and_steps_make_progress() {
         "step: 3/10 loss=0.5\nStep 7/10 - loss: 0.5\r\nstep=4\nloss=0.4\n{'note': 'step=1', 'step': 8, 'loss': 0.5}";
     let expected = [3.0, 7.0, 8.0].map(|step| Report::new(step, [("loss".into(), 0.5)].into()));
     assert_eq!(read(&wanted("loss"), output).1, expected);
+}
+
+#[test]
+fn a_step_without_a_value_is_no_progress_and_counters_may_be_dressed_up() {
+    let output = "step=1 loss=None\n{\"step\": 2, \"loss\": null}\nStep [3/27] loss=0.5\nstep=12,000 loss=0.5";
+    let expected = [3.0, 12_000.0].map(|step| Report::new(step, [("loss".into(), 0.5)].into()));
+    assert_eq!(read(&wanted("loss"), output).1, expected);
+}
+
+#[test]
+fn two_ranks_count_the_same_lines_whether_or_not_they_share_one() {
+    let last_step = |output| read(&Wanted { step: None, ..wanted("loss") }, output).1.last().unwrap().step;
+    assert_eq!(last_step("loss=0.5loss=0.5\n\nloss=0.4\nloss=0.4"), 4.0);
 }
 
 #[test]

@@ -39,7 +39,7 @@ impl Track {
         self.0.as_ref().map(|(_, found)| found)
     }
 
-    /// Returns the line's value, if it has one that counts.
+    /// Returns the line's value, if it has one that counts as progress.
     pub fn read(&mut self, pattern: &Pattern, line: &str, outline: Option<&Outline>) -> Option<f64> {
         let (mut sightings, is_in_text) = pattern.outermost_sightings(line, outline);
         if !pattern.is_custom && !is_in_text && is_in_doubt(&sightings) {
@@ -49,7 +49,13 @@ impl Track {
         let non_values: Vec<_> =
             sightings.extract_if(.., |it| matches!(it.value, Value::Other | Value::List(_))).collect();
         if !non_values.is_empty() || pattern.dangles_in(line) {
-            self.note(Form::NoNumber, line, Err(Flaw::Unreadable));
+            // `loss=` is a result that is missing, as from an empty variable. After `loss:` it may yet follow.
+            let form = if line.ends_with('=') && non_values.is_empty() { Form::Exact } else { Form::NoNumber };
+            self.note(form, line, Err(Flaw::Unreadable));
+        }
+        // Alone such a row may be a setting, but it shows an earlier value to be stale.
+        if let (Some((Form::Exact, _)), Some(value)) = (&self.0, pattern.row_value(line)) {
+            self.note(Form::Exact, line, Ok(value));
         }
         let is_exact = sightings.iter().any(|sighting| sighting.is_exact);
         sightings.retain(|sighting| sighting.is_exact == is_exact);
@@ -62,7 +68,7 @@ impl Track {
         for sighting in non_values.iter().filter(|sighting| sighting.is_exact && !is_in_text) {
             self.check_history(&sighting.value, line);
         }
-        counted
+        counted.filter(|_| !matches!(sightings[0].value, Value::Absent))
     }
 
     /// Returns the value if it counts.
