@@ -10,7 +10,7 @@ use prost::Message;
 
 use crate::clock::wall_clock;
 use crate::live::Live;
-use crate::search::{News, news};
+use crate::search::{Observations, observations};
 use crate::threads::compute;
 
 /// A study with fewer values, counting so many for each trial itself, is read in a few milliseconds.
@@ -73,7 +73,7 @@ impl Digest {
         }
         let mut rated = Vec::new();
         if spec.search.repeats {
-            let results: News = news(&spec, trials).collect();
+            let results: Observations = observations(&spec, trials).collect();
             rated = compute(move || recommend(&spec, results)).await.ok()?;
         }
         let lasting = |rated: &[_]| {

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tonic::Status;
 
 use crate::live::Live;
-use crate::search::{News, news};
+use crate::search::{Observations, observations};
 use crate::task::Handle;
 use crate::threads::compute;
 
@@ -37,7 +37,7 @@ impl Handle {
         &self,
         latest: &Latest<T>,
         needs: fn(&Spec) -> bool,
-        work: fn(&Spec, News) -> T,
+        work: fn(&Spec, Observations) -> T,
     ) -> Result<T, Status> {
         let (arrived, mut latest) = (Instant::now(), latest.lock().await);
         if latest.as_ref().is_none_or(|made| made.begun < arrived) {
@@ -48,7 +48,8 @@ impl Handle {
                 (Some(live.version()) != known).then(|| (live.version(), spec.clone(), trials.to_vec()))
             };
             if let Some((version, spec, trials)) = self.apply(snapshot).await? {
-                let (is_trivial, work) = (trials.is_empty(), move || work(&spec, news(&spec, &trials).collect()));
+                let (is_trivial, work) =
+                    (trials.is_empty(), move || work(&spec, observations(&spec, &trials).collect()));
                 let value = if is_trivial { work() } else { compute(work).await? };
                 *latest = Some(Made { begun, version, value });
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use krige_core::{Origin, Params, Report, Spec, StudyState, Summary, Trial, TrialId, TrialState};
 use krige_proto::entropy;
-use krige_search::{Recommendation, is_hopeless};
+use krige_search::{Batch, Recommendation, Searcher};
 use krige_study::{Refusal, Study};
 
 use crate::asks::Asks;
@@ -54,8 +54,13 @@ impl Live {
     /// Renews an attempt's lease and judges its progress. Returns whether it should go on.
     pub fn heartbeat(&mut self, id: TrialId, attempt_id: &str, progress: Vec<Report>) -> bool {
         let judge =
-            |study: &Study, trial: &Trial| is_hopeless(study.spec(), study.trials(), trial, study.counts().stopped);
+            |study: &Study, trial: &Trial| Searcher::judge(study.spec(), study.trials(), trial, study.counts().stopped);
         self.study.heartbeat(id, attempt_id, progress, judge)
+    }
+
+    pub fn enqueue(&mut self, batch: Batch) {
+        let wanted = batch.count();
+        self.study.enqueue(batch.proposals.into_iter().map(|it| (it.point, it.origin)).collect(), wanted);
     }
 
     pub fn reconcile(&mut self, spec: &Spec) -> Result<(), Refusal> {

@@ -94,8 +94,8 @@ impl Registry {
         };
         // If the store still answers, the fault is this study's.
         writer.studies().await?;
-        let StudyRecord { uid, spec, seed, created_at, .. } = record;
-        Ok(Err(Unreadable { uid, name: spec.name.clone(), seed, created_at, cause }))
+        let StudyRecord { uid, spec, seed, created_at, pause, provenance, .. } = record;
+        Ok(Err(Unreadable { uid, name: spec.name.clone(), seed, created_at, pause, provenance, cause }))
     }
 
     fn unreadable(&self, name: &str) -> Option<Unreadable> {
@@ -117,13 +117,14 @@ impl Registry {
     }
 
     /// If the study of the spec's name cannot be read, gives it this spec in place of the stored one, and serves it.
-    pub async fn mend(self: Arc<Self>, spec: Arc<Spec>) -> Result<(), Status> {
+    pub async fn mend(self: Arc<Self>, spec: Arc<Spec>, has_was: bool) -> Result<(), Status> {
         to_the_end(async move {
             let mut tasks = self.tasks.lock().await;
-            let Some(Unreadable { uid, name, seed, created_at, .. }) = self.unreadable(&spec.name) else {
+            let Some(Unreadable { uid, name, seed, created_at, pause, provenance, .. }) = self.unreadable(&spec.name)
+            else {
                 return Ok(());
             };
-            let record = StudyRecord::new(uid, spec, seed, created_at);
+            let record = StudyRecord { pause, provenance, ..StudyRecord::new(uid, spec, seed, created_at) };
             let stored = self.read_trials(record.clone()).await.map_err(unavailable)?;
             let stored = stored.map_err(|study| Status::failed_precondition(why_unserved(&study)))?;
             let lacks_objective = |trial: &&Arc<Trial>| {
@@ -131,6 +132,13 @@ impl Registry {
             };
             if let Some(trial) = stored.1.iter().find(lacks_objective) {
                 return Err(Status::invalid_argument(format!("trial {} did not report these objectives", trial.id)));
+            }
+            // Without the old spec, an update cannot carry trials over to another space.
+            let is_misfit =
+                |trial: &&Arc<Trial>| trial.params.is_outside() && (has_was || trial.state == TrialState::Queued);
+            if let Some(trial) = stored.1.iter().find(is_misfit) {
+                let fix = "first update the study with the parameters that it had, and then change them";
+                return Err(Status::invalid_argument(format!("trial {} lies outside this space; {fix}", trial.id)));
             }
             let changes = Changes { record, record_changed: true, trials: Vec::new() };
             self.shared.writer.commit(changes).await.map_err(unavailable)?;

@@ -171,7 +171,7 @@ impl CoordinatorService for Service {
     async fn update_study(&self, request: Request<UpdateStudyRequest>) -> Answer<UpdateStudyResponse> {
         let UpdateStudyRequest { spec_json, was } = request.into_inner();
         let (spec, was) = (usable_spec(&spec_json).await?, params_from_wire(was)?);
-        self.0.registry()?.mend(spec.clone()).await?;
+        self.0.registry()?.mend(spec.clone(), !was.is_empty()).await?;
         self.apply(&spec.name.clone(), move |live| {
             let differences = live.study.spec().differences(&spec).into_iter().take(MOST_DIFFERENCES);
             let differences = differences.map(|line| format!("{line:.500}")).collect();

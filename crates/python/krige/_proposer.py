@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -113,8 +114,12 @@ class Proposer:
             gaps = [it.gaps.get(name, math.nan) for name in shape.constraints]
             searcher.observe(other + 1, codes, it.state, (it.losses, gaps, it.curve))
         self._unseen.clear()
-        if (found := searcher.propose()) is None:
+        points, fallback = searcher.propose(1)
+        if fallback is not None:
+            warnings.warn(f"krige: {fallback}", RuntimeWarning, stacklevel=2)
+        if not points:
             return None
+        found = points[0]
         params = {name: shape.domains[name].decode(found[code]) for name, code in names.items() if code in found}
         self.observe(number, Observation(params))
         return params

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use krige_core::{Spec, TrialId};
-use krige_search::{self as search, Score, Status};
+use krige_search::{self as search, Batch, Score, Status, Tuning};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
@@ -19,10 +19,13 @@ pub struct Searcher {
 
 #[pymethods]
 impl Searcher {
+    /// `tuning` replaces some of search's constants, for an experiment.
     #[new]
-    fn new(spec: &Bound<'_, PyAny>, seed: u64) -> PyResult<Self> {
+    #[pyo3(signature = (spec, seed, tuning=None))]
+    fn new(spec: &Bound<'_, PyAny>, seed: u64, tuning: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
         let spec = crate::study::read_spec(spec, "study")?;
-        Ok(Self { searcher: Mutex::new(search::Searcher::new(&spec, seed)), spec })
+        let tuning: Tuning = tuning.map(depythonize).transpose()?.unwrap_or_default();
+        Ok(Self { searcher: Mutex::new(search::Searcher::tuned(&spec, seed, &tuning)), spec })
     }
 
     /// `score` is the losses, the constraints' gaps and the learning curve.
@@ -51,10 +54,11 @@ impl Searcher {
         Ok(())
     }
 
-    /// `None` once the space is used up.
-    fn propose<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let propose = || self.searcher.lock().expect("search has not panicked").propose(1).pop();
-        let proposal = py.detach(|| krige::search_threads(1).install(propose));
-        Ok(pythonize(py, &proposal.map(|it| self.spec.space.named(&it.point)))?)
+    /// The points, which are fewer once the space is used up; and why the model was passed over, if it was.
+    fn propose<'py>(&self, py: Python<'py>, count: usize) -> PyResult<(Bound<'py, PyAny>, Option<String>)> {
+        let propose = || self.searcher.lock().expect("search has not panicked").complete(Batch::new(count, 0));
+        let batch = py.detach(|| krige::search_threads(count).install(propose));
+        let points: Vec<_> = batch.proposals.iter().map(|it| self.spec.space.named(&it.point)).collect();
+        Ok((pythonize(py, &points)?, batch.fallback))
     }
 }

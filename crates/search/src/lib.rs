@@ -29,36 +29,21 @@
 #![warn(missing_docs)]
 
 mod acquisition;
-mod ascent;
-mod cube;
-mod curves;
-mod design;
-mod frame;
-mod grid;
+mod batch;
 mod history;
-mod importance;
-mod liar;
+mod insight;
 mod model;
-mod output;
-mod pool;
-mod predictor;
+mod policy;
 mod ranking;
-mod recipe;
-mod recommend;
-mod region;
-mod searcher;
-mod status;
-mod stopping;
-mod surrogate;
-mod thompson;
+mod space;
+mod tuning;
 
-pub use design::has_room;
+pub use history::{Score, Status};
+pub use insight::{Fitted, NoModel, Predictor, Recommendation, recommend};
 pub use krige_core::{Forecast, Point, Series, Spec};
 pub use model::AroundFit;
-pub use predictor::{Fitted, NoModel, Predictor};
-pub use recommend::{Recommendation, recommend};
-pub use searcher::{Proposal, Searcher};
-pub use status::{Score, Status};
-pub use stopping::is_hopeless;
+pub use policy::{Batch, Proposal, Searcher};
+pub use space::has_room;
+pub use tuning::Tuning;
 
 type Random = rand_chacha::ChaCha8Rng;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use krige_core::{Metrics, Origin, Params, Spec, Trial, TrialState};
-use krige_search::{Searcher, Status, has_room, recommend};
+use krige_search::{Batch, Searcher, Status, has_room, recommend};
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
@@ -33,7 +33,9 @@ fn y(value: f64) -> Option<Metrics> {
 fn run(spec: &Spec, seed: u64, count: usize, mut evaluate: impl FnMut(&Params) -> Option<Metrics>) -> Vec<Trial> {
     let (mut searcher, mut trials) = (Searcher::new(spec, seed), Vec::<Trial>::new());
     for done in 0..count {
-        for proposal in searcher.propose((done + WORKERS).min(count).saturating_sub(trials.len())) {
+        let batch = searcher.complete(Batch::new((done + WORKERS).min(count).saturating_sub(trials.len()), 0));
+        assert_eq!(batch.fallback, None);
+        for proposal in batch.proposals {
             searcher.observe(trials.len() as u32 + 1, &proposal.point, Status::Pending);
             trials.push(Trial::queued(trials.len() as u32 + 1, proposal.point, proposal.origin));
         }
@@ -42,7 +44,6 @@ fn run(spec: &Spec, seed: u64, count: usize, mut evaluate: impl FnMut(&Params) -
             .map_or((TrialState::Failed, Metrics::new()), |it| (TrialState::Completed, it));
         searcher.observe(trial.id, &trial.params, Status::of(trial, spec));
     }
-    assert_eq!(searcher.take_fallback(), None);
     trials
 }
 

@@ -1,7 +1,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use krige_core::{Origin, Params, Point, Spec};
-use krige_search::{Searcher, Status};
+use krige_search::{Batch, Searcher, Status};
 use serde_json::{Value, json};
 
 const MODELLED: [(&str, &str); 6] =
@@ -44,7 +44,8 @@ impl Run {
     }
 
     fn ask(&mut self, count: usize) -> usize {
-        let batch = self.searcher.propose(count);
+        let Batch { proposals: batch, fallback, .. } = self.searcher.complete(Batch::new(count, 0));
+        assert_eq!(fallback, None);
         for proposal in &batch {
             self.ids += 1;
             self.searcher.observe(self.ids, &proposal.point, Status::Pending);
@@ -64,7 +65,6 @@ impl Run {
             self.searcher.observe(id, &point, if loss.is_finite() { Status::scored(loss) } else { Status::Failed });
             losses.push(loss);
         }
-        assert_eq!(self.searcher.take_fallback(), None);
         losses
     }
 
@@ -275,4 +275,33 @@ fn hyperparameters_are_learned_as_often_as_refit_every_says() {
     assert!(least(&run.optimise(110, 1, bowl)) < 1e-3);
     // At 4, 29, 54, 79 and 104 results.
     assert_eq!(fits.load(std::sync::atomic::Ordering::Relaxed), 5);
+}
+
+#[test]
+fn a_model_that_panics_costs_one_batch_its_model_and_says_so() {
+    let has_panicked = std::sync::atomic::AtomicBool::new(false);
+    let mut run = Run::new(spec(floats(2), json!({})), 14);
+    run.searcher = Searcher::new(&run.spec, 14).around_each_fit(std::sync::Arc::new(move |fit| {
+        assert!(has_panicked.swap(true, std::sync::atomic::Ordering::Relaxed), "the first fit fails");
+        fit()
+    }));
+    (0..9).for_each(|i| run.add(&[i as f64 / 9.0, (i * i % 7) as f64 / 7.0], (i as f64 - 3.0).abs()));
+    let batch = run.searcher.complete(Batch::new(3, 0));
+    assert_eq!(Vec::from_iter(batch.proposals.iter().map(|it| it.origin)), [Origin::Sobol; 3]);
+    assert_eq!(batch.fallback.unwrap(), "the model panicked at 9 results, so Sobol points stood in");
+    assert_eq!(run.searcher.propose(1)[0].origin, Origin::Ei);
+}
+
+#[test]
+fn a_large_batch_comes_in_slices_and_its_later_points_are_as_spread_as_the_earlier() {
+    let mut run = Run::new(spec(floats(2), json!({ "strategy": "ei" })), 15);
+    run.optimise(12, 1, bowl);
+    let mut batch = Batch::new(1100, 0);
+    run.searcher.advance(&mut batch);
+    assert!(!batch.is_done() && batch.proposals.len() < 100);
+    let proposals = run.searcher.complete(batch).proposals;
+    assert!(proposals.len() == 1100 && proposals.iter().all(|it| it.origin == Origin::Ei));
+    let cell = |it: &krige_search::Proposal| Vec::from_iter(it.point.coordinates().iter().map(|x| (x * 1e3) as u32));
+    let cells = proposals.iter().map(cell).collect::<HashSet<_>>().len();
+    assert!(cells > 800, "{cells}");
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use krige_core::{Origin, Report, Spec, Trial, TrialState};
-use krige_search::is_hopeless;
+use krige_search::Searcher;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
@@ -21,9 +21,22 @@ enum Habit {
     Lossy,
     /// Nineteen other metrics.
     Wide,
+    /// Each step first has `nan`, and then its value.
+    Placeholder,
+    /// Two steps in three have no evaluation, and give `nan`.
+    Sparse,
 }
 
-const HABITS: [Habit; 6] = [Habit::Plain, Habit::Jagged, Habit::Batches, Habit::Folds, Habit::Lossy, Habit::Wide];
+const HABITS: [Habit; 8] = [
+    Habit::Plain,
+    Habit::Jagged,
+    Habit::Batches,
+    Habit::Folds,
+    Habit::Lossy,
+    Habit::Wide,
+    Habit::Placeholder,
+    Habit::Sparse,
+];
 
 struct Race {
     spec: Spec,
@@ -56,6 +69,8 @@ impl Race {
                     Habit::Batches => reports.extend([report(2.0), report(1.0)]),
                     Habit::Lossy if step < f64::from(self.length / 20) || self.rng.random_bool(0.2) => continue,
                     Habit::Wide => last.metrics.extend((0..19).map(|index| (format!("m{index}"), 1.0))),
+                    Habit::Placeholder => reports.push(report(f64::NAN)),
+                    Habit::Sparse if step % (3 * rhythm) as f64 > 0.0 => last = report(f64::NAN),
                     _ => {}
                 }
                 reports.push(last);
@@ -69,7 +84,7 @@ impl Race {
         let mut trial = Trial::queued(self.trials.len() as u32 + 1, [0.5].into_iter().collect(), Origin::Random);
         trial.state = TrialState::Running;
         let is_stopped = self.reports(handicap, rhythm).into_iter().any(|report| {
-            trial.progress.record([report], None).is_some() && is_hopeless(&self.spec, &self.trials, &trial, 0)
+            trial.progress.record([report], None).is_some() && Searcher::judge(&self.spec, &self.trials, &trial, 0)
         });
         trial.state = if is_stopped { TrialState::Stopped } else { TrialState::Completed };
         trial.metrics = trial.progress.latest();
@@ -80,11 +95,11 @@ impl Race {
 
 #[test]
 fn a_trial_that_leads_at_every_step_is_never_stopped_and_one_far_behind_is() {
-    for seed in 0..180 {
+    for seed in 0..240 {
         let habit = HABITS[seed as usize / 3 % HABITS.len()];
-        let length = if seed < 18 { 6000 } else { 120 };
+        let length = if seed < 24 { 6000 } else { 120 };
         let mut race = Race::new(seed, habit, length);
-        let has_one_rhythm = seed % 36 < 18;
+        let has_one_rhythm = seed % 48 < 24;
         let rhythm = |race: &mut Race| if has_one_rhythm { 1 } else { race.rng.random_range(1..8) };
         for number in 0..6 {
             let rhythm = rhythm(&mut race);

@@ -5,11 +5,11 @@ use std::f64::consts::PI;
 use krige_core::Beta;
 use krige_gp::{Prediction, Sensitivity};
 
-use super::Acquisition;
+use super::Merit;
+use super::frame::Frame;
 use crate::Random;
-use crate::frame::Frame;
 use crate::history::History;
-use crate::surrogate::Surrogate;
+use crate::model::Surrogate;
 
 const USUAL_BETA: f64 = 2.0;
 /// The chance that the schedule's guarantee fails.
@@ -20,7 +20,6 @@ const DIVISOR: f64 = 5.0;
 pub struct Bound {
     root_beta: f64,
     frame: Frame,
-    direction: Vec<f64>,
 }
 
 /// βₜ = 2·ln(|D|·t²·π²/6δ), where D gives a continuous axis d·t² levels.
@@ -33,7 +32,7 @@ fn srinivas(trial: f64, levels: &[Option<u64>]) -> f64 {
 
 impl Bound {
     pub fn new(beta: f64, history: &History, surrogate: &Surrogate) -> Self {
-        Self { root_beta: beta.sqrt(), frame: Frame::new(history, surrogate), direction: Vec::new() }
+        Self { root_beta: beta.sqrt(), frame: Frame::new(history, surrogate) }
     }
 
     pub fn ucb(beta: Option<Beta>, history: &History, surrogate: &Surrogate) -> Self {
@@ -47,10 +46,10 @@ impl Bound {
     }
 }
 
-impl Acquisition for Bound {
-    fn merit(&self, predictions: &[Prediction]) -> Vec<Sensitivity> {
+impl Merit for Bound {
+    fn merit(&self, predictions: &[Prediction], direction: &[f64]) -> Vec<Sensitivity> {
         let mut bounds: Vec<f64> = predictions.iter().map(|it| it.mean - self.root_beta * it.variance.sqrt()).collect();
-        let value = -self.frame.cost(&mut bounds, &self.direction);
+        let value = -self.frame.cost(&mut bounds, direction);
         let each = |(slope, it): (f64, &Prediction)| Sensitivity {
             value,
             by_mean: -slope,
@@ -59,13 +58,8 @@ impl Acquisition for Bound {
         bounds.into_iter().zip(predictions).map(each).collect()
     }
 
-    fn aim(&mut self, rng: &mut Random) {
-        self.direction = self.frame.direction(rng);
-    }
-
-    /// β says how far to trust the model.
-    fn inflation(&self) -> f64 {
-        1.0
+    fn direction(&self, rng: &mut Random) -> Vec<f64> {
+        self.frame.direction(rng)
     }
 }
 
@@ -75,9 +69,9 @@ mod tests {
 
     #[test]
     fn the_bound_and_the_schedule_match_values_worked_out_by_hand() {
-        let bound = Bound { root_beta: 3.0, frame: Frame::default(), direction: Vec::new() };
+        let bound = Bound { root_beta: 3.0, frame: Frame::default() };
         let predicted = Prediction { mean: 1.0, variance: 0.25 };
-        assert_eq!(bound.merit(&[predicted])[0].value, 0.5);
+        assert_eq!(bound.merit(&[predicted], &[])[0].value, 0.5);
         super::super::assert_slopes_match(&bound, predicted);
         // 2·ln(1000·100·π²/0.6)/5, and then with one axis of 1·10² levels.
         assert!((srinivas(10.0, &[Some(10); 3]) - 5.725_28).abs() < 1e-4);

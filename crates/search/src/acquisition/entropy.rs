@@ -4,14 +4,10 @@
 //! −½·ln(1 − q), where q is the share of an observation's variance that goes once f is known to be above m.
 //! In a batch, each point is scored given those before it, which is the chain rule for their joint information.
 
-use krige_gp::{Prediction, Sensitivity, Singular, Tails};
+use krige_gp::{Prediction, Sensitivity, Tails};
 
-use super::Acquisition;
-use crate::history::History;
-use crate::surrogate::Surrogate;
-use crate::{Random, thompson};
+use super::Merit;
 
-const MINIMA: usize = 8;
 /// A minimum lies at least this far below the best result, which would otherwise seem to hold all the information.
 const LEAST_GAP: f64 = 0.002;
 
@@ -21,11 +17,11 @@ pub struct Entropy {
 }
 
 impl Entropy {
-    pub fn new(incumbent: f64, history: &History, surrogate: &Surrogate, rng: &mut Random) -> Result<Self, Singular> {
-        let minima = thompson::minimise(history, surrogate, MINIMA, rng)?.into_iter().map(|it| it.cost).collect();
-        let mut entropy = Self { minima, noise: surrogate.objectives()[0].gp.hyper().noise };
+    /// `minima` are those of functions drawn from the model, and `noise` is its.
+    pub fn new(incumbent: f64, minima: Vec<f64>, noise: f64) -> Self {
+        let mut entropy = Self { minima, noise };
         entropy.assume(&[incumbent]);
-        Ok(entropy)
+        entropy
     }
 
     /// The logarithm of the information about one minimum. With γ = (μ − m)/σ, q = σ²/(σ² + noise)·φ(γ)·h(γ)/Φ(γ)².
@@ -46,8 +42,8 @@ impl Entropy {
     }
 }
 
-impl Acquisition for Entropy {
-    fn merit(&self, predictions: &[Prediction]) -> Vec<Sensitivity> {
+impl Merit for Entropy {
+    fn merit(&self, predictions: &[Prediction], _direction: &[f64]) -> Vec<Sensitivity> {
         let each: Vec<_> = self.minima.iter().map(|&minimum| self.about(minimum, predictions[0])).collect();
         let most = each.iter().map(|it| it.value).fold(f64::NEG_INFINITY, f64::max);
         let (mut total, mut by_mean, mut by_variance) = (0.0, 0.0, 0.0);
@@ -62,10 +58,6 @@ impl Acquisition for Entropy {
 
     fn assume(&mut self, targets: &[f64]) {
         self.minima.iter_mut().for_each(|minimum| *minimum = minimum.min(targets[0] - LEAST_GAP));
-    }
-
-    fn inflation(&self) -> f64 {
-        1.0
     }
 }
 
@@ -86,7 +78,7 @@ mod tests {
             };
             let (expected, predicted) =
                 (entropy.minima.iter().map(information).sum::<f64>() / 2.0, Prediction { mean, variance: 0.25 });
-            assert!((entropy.merit(&[predicted])[0].value - expected.ln()).abs() < 1e-5, "at {mean}");
+            assert!((entropy.merit(&[predicted], &[])[0].value - expected.ln()).abs() < 1e-5, "at {mean}");
             super::super::assert_slopes_match(&entropy, predicted);
         }
         super::super::assert_slopes_match(&entropy, Prediction { mean: 30.0, variance: 0.25 });

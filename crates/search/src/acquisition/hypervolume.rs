@@ -9,8 +9,8 @@ use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 use krige_core::Front;
 use krige_gp::{Prediction, Sensitivity};
 
-use super::Acquisition;
-use crate::frame::bounds;
+use super::Merit;
+use super::frame::bounds;
 use crate::model::Model;
 
 const MOST_OBJECTIVES: usize = 4;
@@ -49,7 +49,7 @@ impl Undominated {
     }
 }
 
-impl Acquisition for Undominated {
+impl Merit for Undominated {
     /// Cuts out what `targets` dominate.
     fn assume(&mut self, targets: &[f64]) {
         if self.cells.len() > MOST_BOXES {
@@ -71,7 +71,7 @@ impl Acquisition for Undominated {
         }
     }
 
-    fn merit(&self, predictions: &[Prediction]) -> Vec<Sensitivity> {
+    fn merit(&self, predictions: &[Prediction], _direction: &[f64]) -> Vec<Sensitivity> {
         let count = predictions.len();
         let tables: Vec<Vec<[f64; 3]>> = (0..count)
             .map(|j| self.edges[j].iter().map(|&edge| shortfall(edge, predictions[j], self.steepness[j])).collect())
@@ -143,12 +143,12 @@ mod tests {
                 is_below(&draw.collect()) && !results.iter().any(is_below)
             };
             let sampled = (0..400_000).filter(is_gained).count() as f64 / 400_000.0 * (0.7 * count as f64).exp();
-            let found = region.merit(&predictions)[1];
+            let found = region.merit(&predictions, &[])[1];
             assert!((found.value - sampled.ln()).abs() < 0.03, "{count}: {} against {sampled}", found.value.exp());
             predictions[1].mean += 1e-6;
-            let moved = region.merit(&predictions)[1].value;
+            let moved = region.merit(&predictions, &[])[1].value;
             predictions[1].variance += 1e-6;
-            let widened = region.merit(&predictions)[1].value;
+            let widened = region.merit(&predictions, &[])[1].value;
             assert!(((moved - found.value) / 1e-6 - found.by_mean).abs() < 1e-4);
             assert!(((widened - moved) / 1e-6 - found.by_variance).abs() < 1e-4);
         }

@@ -2,15 +2,15 @@
 
 use krige_gp::{Prediction, Sensitivity, Tails};
 
-use super::Acquisition;
+use super::Merit;
 
 pub struct Expected {
     pub incumbent: f64,
     pub tails: Tails,
 }
 
-impl Acquisition for Expected {
-    fn merit(&self, predictions: &[Prediction]) -> Vec<Sensitivity> {
+impl Merit for Expected {
+    fn merit(&self, predictions: &[Prediction], _direction: &[f64]) -> Vec<Sensitivity> {
         vec![self.tails.log_improvement(predictions[0], self.incumbent)]
     }
 
@@ -27,8 +27,8 @@ pub struct Probable {
     pub tails: Tails,
 }
 
-impl Acquisition for Probable {
-    fn merit(&self, predictions: &[Prediction]) -> Vec<Sensitivity> {
+impl Merit for Probable {
+    fn merit(&self, predictions: &[Prediction], _direction: &[f64]) -> Vec<Sensitivity> {
         vec![self.tails.log_chance(predictions[0], self.incumbent - MARGIN)]
     }
 

@@ -1,61 +1,109 @@
-//! Scores of a candidate, from the objectives' predictions at it.
+//! The worth of a point: its merit, from the objectives' predictions, less its risks.
+//!
+//! Thompson sampling is the same reckoning on drawn functions, whose predictions have no variance.
 
 mod bound;
 mod entropy;
+mod frame;
 mod hypervolume;
 mod improvement;
+mod risk;
 
-use krige_core::{Origin, SearchOptions, Strategy};
-use krige_gp::{Prediction, Sensitivity, Singular};
+use faer::{Mat, MatRef};
+use krige_gp::{Prediction, Sensitivity};
 
+pub use self::bound::Bound;
+pub use self::entropy::Entropy;
+pub use self::hypervolume::Undominated;
+pub use self::improvement::{Expected, Probable};
+use self::risk::Limit;
 use crate::Random;
-use crate::history::History;
-use crate::surrogate::Surrogate;
+use crate::model::{Surface, Surrogate};
 
-pub trait Acquisition: Sync {
+/// What a trial would gain, if it were sure to be acceptable.
+pub trait Merit: Send + Sync {
     /// Higher is better, and the logarithm of the chance that the trial is acceptable is added to it.
     /// There is an entry for each objective, with the same value and the derivatives by that one's prediction.
-    fn merit(&self, predictions: &[Prediction]) -> Vec<Sensitivity>;
+    fn merit(&self, predictions: &[Prediction], direction: &[f64]) -> Vec<Sensitivity>;
 
     /// Counts a running trial's assumed targets as a result.
     fn assume(&mut self, _targets: &[f64]) {}
 
-    /// Called before each point is chosen.
-    fn aim(&mut self, _rng: &mut Random) {}
-
-    /// A model whose hyperparameters were fitted to its own few points is too sure of itself, by about this factor.
-    fn inflation(&self) -> f64 {
-        1.7
+    /// How one point weighs several objectives, if that is left to chance.
+    fn direction(&self, _rng: &mut Random) -> Vec<f64> {
+        Vec::new()
     }
 }
 
-/// The strategy's acquisition, before any running trial is assumed.
-pub fn of(
-    options: &SearchOptions,
-    history: &History,
-    surrogate: &Surrogate,
-    rng: &mut Random,
-) -> Result<(Box<dyn Acquisition>, Origin), Singular> {
-    let (models, front) = (surrogate.objectives(), surrogate.front(history));
-    // Until a result counts, any that does is a gain.
-    let worst = || models[0].estimates.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    let (incumbent, tails) = (front.members().first().map_or_else(worst, |(_, best)| best[0]), models[0].gp.tails());
-    Ok(match options.strategy {
-        Strategy::Pi => (Box::new(improvement::Probable { incumbent, tails }), Origin::Pi),
-        Strategy::Ucb => (Box::new(bound::Bound::ucb(options.beta, history, surrogate)), Origin::Ucb),
-        Strategy::Mean => (Box::new(bound::Bound::new(0.0, history, surrogate)), Origin::Mean),
-        Strategy::Entropy => (Box::new(entropy::Entropy::new(incumbent, history, surrogate, rng)?), Origin::Entropy),
-        _ if models.len() == 1 => (Box::new(improvement::Expected { incumbent, tails }), Origin::Ei),
-        _ => (Box::new(hypervolume::Undominated::new(models, &front, history.highest_id as usize)), Origin::Ei),
-    })
+/// Gives each point a cost, which a batch minimises. The models come as in [`Surrogate::models`].
+pub struct Acquisition {
+    pub merit: Box<dyn Merit>,
+    /// The objectives' variances are multiplied by this.
+    inflation: f64,
+    limits: Vec<Limit>,
+}
+
+impl Acquisition {
+    pub fn new(merit: impl Merit + 'static, inflation: f64, surrogate: &Surrogate) -> Self {
+        let limits = surrogate.limits().map(|model| Limit::new(model, &surrogate.tuning)).collect();
+        Self { merit: Box::new(merit), inflation, limits }
+    }
+
+    /// The merit's share of the cost, for each objective.
+    fn merit_cost(&self, predictions: impl Iterator<Item = Prediction>, direction: &[f64]) -> Vec<Sensitivity> {
+        let inflate = |it: Prediction| Prediction { variance: self.inflation * it.variance, ..it };
+        let inflated: Vec<_> = predictions.map(inflate).collect();
+        let mut costs = self.merit.merit(&inflated, direction);
+        for it in &mut costs {
+            *it = Sensitivity { value: -it.value, by_mean: -it.by_mean, by_variance: -self.inflation * it.by_variance };
+        }
+        costs
+    }
+
+    /// Of each point, from each model's predictions at them all.
+    pub fn costs(&self, predictions: &[Vec<Prediction>], direction: &[f64]) -> Vec<f64> {
+        let (objectives, limits) = predictions.split_at(predictions.len() - self.limits.len());
+        let cost = |j: usize| {
+            let merit_cost = self.merit_cost(objectives.iter().map(|objective| objective[j]), direction)[0].value;
+            self.limits.iter().zip(limits).fold(merit_cost, |cost, (limit, at)| cost + limit.risk(at[j]).value)
+        };
+        (0..objectives[0].len()).map(cost).collect()
+    }
+
+    /// The cost of each point, in its own direction, and its gradient.
+    pub fn differentiate(
+        &self,
+        surfaces: &[&dyn Surface],
+        points: MatRef<f64>,
+        directions: &[Vec<f64>],
+    ) -> (Vec<f64>, Mat<f64>) {
+        let (objectives, limits) = surfaces.split_at(surfaces.len() - self.limits.len());
+        let (mut costs, mut gradients) = match objectives {
+            [only] => only.differentiate(points, &|j, it| self.merit_cost(std::iter::once(it), &directions[j])[0]),
+            _ => {
+                // Each objective's derivatives rest on the others' predictions too.
+                let predictions: Vec<_> = objectives.iter().map(|surface| surface.predict(points)).collect();
+                let at = |j: usize| self.merit_cost(predictions.iter().map(|objective| objective[j]), &directions[j]);
+                let costs: Vec<_> = (0..points.ncols()).map(at).collect();
+                let each = (0..objectives.len()).map(|it| objectives[it].differentiate(points, &|j, _| costs[j][it]));
+                each.reduce(|(costs, sum), (_, gradients)| (costs, sum + gradients)).expect("there are objectives")
+            }
+        };
+        for (limit, surface) in self.limits.iter().zip(limits) {
+            let (risks, slopes) = surface.differentiate(points, &|_, predicted| limit.risk(predicted));
+            costs.iter_mut().zip(risks).for_each(|(cost, risk)| *cost += risk);
+            gradients += slopes;
+        }
+        (costs, gradients)
+    }
 }
 
 #[cfg(test)]
 #[track_caller]
-fn assert_slopes_match(acquisition: &impl Acquisition, predicted: Prediction) {
+fn assert_slopes_match(acquisition: &impl Merit, predicted: Prediction) {
     let at = |by_mean: f64, by_variance: f64| {
-        acquisition.merit(&[Prediction { mean: predicted.mean + by_mean, variance: predicted.variance + by_variance }])
-            [0]
+        acquisition
+            .merit(&[Prediction { mean: predicted.mean + by_mean, variance: predicted.variance + by_variance }], &[])[0]
     };
     let (found, h) = (at(0.0, 0.0), 1e-6);
     for (slope, rise) in [

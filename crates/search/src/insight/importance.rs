@@ -5,8 +5,8 @@ use rand::SeedableRng;
 use rayon::prelude::*;
 
 use crate::Random;
-use crate::cube::Cube;
-use crate::history::columns;
+use crate::space::Cube;
+use crate::space::columns;
 
 /// Bounds the terms of the kernel that are summed, to about half a second's work.
 const MOST_WORK: usize = 1_500_000_000;

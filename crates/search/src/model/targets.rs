@@ -1,16 +1,9 @@
-//! The things that a model may predict, and how each becomes its targets.
+//! Turns an output's values into the targets that its model fits.
 
 use krige_gp::{Targets, Warp};
 
+use crate::history::Output;
 use crate::ranking::median;
-
-/// Less is better for each. A point is acceptable where a constraint or failure is below zero.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Output {
-    Objective(usize),
-    Constraint(usize),
-    Failure,
-}
 
 pub enum Data {
     Warped(Warp),

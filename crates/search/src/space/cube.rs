@@ -6,12 +6,13 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use faer::{Mat, MatRef};
 use krige_core::{Domain, INACTIVE, Point, Space, Spec};
-use krige_gp::{Axis, Gp};
+use krige_gp::{Axis, Hyper};
 use rand::RngExt;
 
+use super::region::Rule;
 use crate::Random;
-use crate::region::Rule;
 
 const LONGEST_FORMULA: usize = 2000;
 
@@ -59,9 +60,9 @@ impl Cube {
     }
 
     /// A model's kernel, in the parameters' names.
-    pub fn describe(&self, gp: &Gp) -> String {
+    pub fn describe(&self, hyper: &Hyper) -> String {
         let names: Vec<&str> = self.params.iter().map(|&param| &*self.space.params[param].name).collect();
-        let formula = gp.hyper().kernel.describe(&names);
+        let formula = hyper.kernel.describe(&names);
         if formula.len() > LONGEST_FORMULA { format!("{formula:.LONGEST_FORMULA$}...") } else { formula }
     }
 
@@ -154,4 +155,10 @@ impl Cube {
             }
         }
     }
+}
+
+/// A matrix with a column for each position.
+pub fn columns<'a>(dim: usize, positions: impl IntoIterator<Item = &'a [f64]>) -> Mat<f64> {
+    let flat: Vec<f64> = positions.into_iter().flatten().copied().collect();
+    MatRef::from_column_major_slice(&flat, dim, flat.len() / dim).to_owned()
 }

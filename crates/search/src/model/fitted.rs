@@ -1,27 +1,22 @@
 //! Keeps a GP of one output in step with the history, at a cost that stops growing with it.
 
-use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
 use krige_core::SearchOptions;
-use krige_gp::{Gp, Hyper, Scale, Singular};
+use krige_gp::{Hyper, Scale, Singular};
 
-use crate::history::History;
-use crate::output::{Data, Output};
-use crate::ranking::{median, smallest};
-use crate::recipe::Recipe;
+use super::members::nearest_to_best;
+use super::posterior::{Posterior, Process};
+use super::recipe::Recipe;
+use super::targets::Data;
+use crate::Tuning;
+use crate::history::{History, Output};
+use crate::ranking::median;
 
-/// The most results that a model starts with: those nearest to the best ones.
-const MOST_MEMBERS: usize = 300;
-/// When members must be chosen, one repeated point gets no more places than this.
-const MOST_REPEATS: usize = 24;
-/// A Pareto front stands for itself by this many of its results.
-const MOST_ANCHORS: usize = 12;
 /// With fewer results a fit is quick, and each result changes it, so the request waits for it.
 const FEWEST_FOR_BACKGROUND: usize = 50;
-/// The ceiling is at its lowest when this share of so many of the latest trials have failed.
-const ALARMING_SHARE: f64 = 0.35;
+/// So many of the latest trials tell how often trials fail.
 const RECENT: usize = 16;
 
 type Fitted = Result<Hyper, Singular>;
@@ -37,8 +32,9 @@ pub fn untimed() -> AroundFit {
 
 pub struct Model {
     pub output: Output,
-    pub gp: Gp,
+    process: Process,
     recipe: Recipe,
+    tuning: Tuning,
     /// The results that the GP holds, in its order.
     pub members: Vec<usize>,
     /// The members' denoised targets.
@@ -60,15 +56,16 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(options: &SearchOptions, history: &History, output: Output) -> Self {
-        let (recipe, (members, estimates, scale)) = (Recipe::new(options, history, output), Default::default());
+    pub fn new(options: &SearchOptions, tuning: &Tuning, history: &History, output: Output) -> Self {
+        let recipe = Recipe::new(options, tuning, history, output);
         Self {
             output,
-            gp: Gp::new(recipe.start.clone()),
+            process: Process::new(recipe.start.clone()),
             recipe,
-            members,
-            estimates,
-            scale,
+            tuning: *tuning,
+            members: Vec::new(),
+            estimates: Vec::new(),
+            scale: Scale::default(),
             ceiling: 0.0,
             seen: (0, 0),
             refit: None,
@@ -79,10 +76,23 @@ impl Model {
         }
     }
 
+    pub fn posterior(&self) -> &dyn Posterior {
+        &self.process
+    }
+
+    pub fn posterior_mut(&mut self) -> &mut dyn Posterior {
+        &mut self.process
+    }
+
+    pub fn hyper(&self) -> &Hyper {
+        self.process.gp.hyper()
+    }
+
     /// Takes in the new results, and drops any running trials that were assumed.
     pub fn update(&mut self, history: &History, around_fit: &AroundFit) -> Result<(), Singular> {
-        self.gp.truncate(self.members.len());
-        let (count, is_revised) = (history.len(), history.revision != self.seen.1);
+        self.process.forget_assumed();
+        let count = history.len();
+        let is_revised = history.revision != self.seen.1;
         if count == self.seen.0 && !is_revised {
             return Ok(());
         }
@@ -91,21 +101,21 @@ impl Model {
         } else {
             let new: Vec<usize> = (self.seen.0..count).filter(|&result| history.has(self.output, result)).collect();
             if !new.is_empty() {
-                self.gp.extend(history.gather(&new).as_ref())?;
+                self.process.extend(history.gather(&new).as_ref())?;
             }
             self.members.extend(new);
         }
         self.seen = (count, history.revision);
         if !self.members.is_empty() {
             let data = self.recipe.data(&self.values(history));
-            let targets = data.targets().values(self.gp.hyper().offset);
-            self.gp.set_targets(&targets);
-            self.estimates = self.gp.denoise(&targets);
+            let targets = data.targets().values(self.hyper().offset);
+            self.process.gp.set_targets(&targets);
+            self.estimates = self.process.gp.denoise(&targets);
             if self.output == Output::Failure {
-                self.ceiling = ceiling(history, &self.members, &self.estimates);
+                self.ceiling = ceiling(history, &self.members, &self.estimates, self.tuning.alarming_failures);
             }
             if let Data::Warped(warp) = data {
-                self.scale = warp.scale(self.gp.hyper().offset);
+                self.scale = warp.scale(self.hyper().offset);
             }
         }
         Ok(())
@@ -117,31 +127,35 @@ impl Model {
 
     fn rebuild(&mut self, history: &History, is_revised: bool, around_fit: AroundFit) -> Result<(), Singular> {
         let count = history.len();
-        // A crowd of workers brings results faster than any fit could follow.
-        let stride = history.crowd().saturating_sub(MOST_MEMBERS) / 3;
+        // Many workers bring results faster than any fit could follow.
+        let stride = history.concurrency().saturating_sub(self.tuning.members) / 3;
         // After a flood of results, a fit that began before it is out of date.
         let is_current = !is_revised && count < self.refit_due + stride.max(self.members.len() / 4);
         let is_due = count >= self.refit_due || is_revised;
         let refitted =
             self.refit.take_if(|_| is_due).filter(|_| is_current).map(|refit| (**refit).clone()).transpose()?;
-        self.members = self.nearest_to_best(history, refitted.as_ref().unwrap_or(self.gp.hyper()));
+        let lengthscales = refitted.as_ref().unwrap_or(self.hyper()).lengthscales();
+        self.members = nearest_to_best(history, self.output, &lengthscales, self.tuning.members);
         self.members_due = count + 1;
         if self.members.is_empty() {
-            self.gp.truncate(0);
+            self.process = Process::new(self.hyper().clone());
             return Ok(());
         }
-        let (points, values, recipe) = (history.gather(&self.members), self.values(history), self.recipe.clone());
-        let (own_points, news) = (points.clone(), count.saturating_sub(self.learned_at));
+        let points = history.gather(&self.members);
+        let own_points = points.clone();
+        let values = self.values(history);
+        let recipe = self.recipe.clone();
+        let new_results = count.saturating_sub(self.learned_at);
         let refine = move |start: &Hyper| {
             let mut fitted = None;
-            around_fit(&mut || fitted = Some(recipe.learn(start, points.as_ref(), &values, news)));
+            around_fit(&mut || fitted = Some(recipe.learn(start, points.as_ref(), &values, new_results)));
             fitted.expect("the fit was run")
         };
         let hyper = match refitted {
-            None if is_due => refine(self.gp.hyper())?,
-            refitted => refitted.unwrap_or_else(|| self.gp.hyper().clone()),
+            None if is_due => refine(self.hyper())?,
+            refitted => refitted.unwrap_or_else(|| self.hyper().clone()),
         };
-        self.gp = Gp::new(hyper.clone());
+        self.process = Process::new(hyper.clone());
         let is_large = self.members.len() >= FEWEST_FOR_BACKGROUND;
         if is_large {
             self.members_due = count + self.members.len() / 16;
@@ -158,48 +172,18 @@ impl Model {
             }
         }
         self.members_due = self.members_due.min(self.refit_due.max(count + 1));
-        self.gp.extend(own_points.as_ref())
-    }
-
-    /// Nearest as the kernel measures it, so that the neighbourhood is long in the axes that matter little.
-    fn nearest_to_best(&self, history: &History, hyper: &Hyper) -> Vec<usize> {
-        let mut results: Vec<usize> = (0..history.len()).filter(|&result| history.has(self.output, result)).collect();
-        if results.len() <= MOST_MEMBERS {
-            return results;
-        }
-        if history.repeats {
-            let mut seen = HashMap::<Vec<u64>, usize>::new();
-            results.retain(|&result| {
-                let count = seen.entry(history.position(result).iter().map(|x| x.to_bits()).collect()).or_default();
-                *count += 1;
-                *count <= MOST_REPEATS
-            });
-        }
-        let front = history.front.members();
-        let mut anchors: Vec<usize> = history.front.keys().step_by(front.len().div_ceil(MOST_ANCHORS).max(1)).collect();
-        if anchors.is_empty() {
-            // Until a result counts, the latest one is where search has got to.
-            anchors.push(history.len() - 1);
-        }
-        let weights: Vec<f64> = hyper.lengthscales().iter().map(|length| length.powi(-2)).collect();
-        let between = |one: usize, other: usize| history.squared_distance(one, other, &weights);
-        let distance =
-            |&result: &usize| anchors.iter().map(|&anchor| between(result, anchor)).fold(f64::INFINITY, f64::min);
-        smallest(&results.iter().map(distance).collect::<Vec<f64>>(), MOST_MEMBERS)
-            .into_iter()
-            .map(|index| results[index])
-            .collect()
+        self.process.extend(own_points.as_ref())
     }
 }
 
 /// Where the loss falls towards a region that fails, search would probe its edge with every second trial. So the more
 /// have failed of late, the more a point must look like those that succeeded.
-fn ceiling(history: &History, members: &[usize], estimates: &[f64]) -> f64 {
+fn ceiling(history: &History, members: &[usize], estimates: &[f64], alarming: f64) -> f64 {
     let has_failed = |&result: &usize| history.value(Output::Failure, result) > 0.0;
     let recent = history.len().saturating_sub(RECENT)..history.len();
     let share = recent.clone().filter(has_failed).count() as f64 / recent.len() as f64;
     let safe = members.iter().zip(estimates).filter(|(result, _)| !has_failed(result)).map(|(_, &it)| it);
-    median(safe).map_or(0.0, |usual| usual * (share / ALARMING_SHARE).min(1.0))
+    median(safe).map_or(0.0, |usual| usual * (share / alarming).min(1.0))
 }
 
 fn in_background(work: impl FnOnce() -> Fitted + Send + 'static) -> Refit {

@@ -3,7 +3,7 @@
 use krige_core::{Objective, Series, Stopping, StoppingRule, Trial, TrialState, dominates};
 
 use super::{Field, MOST_PEERS, least_loss};
-use crate::status::gaps;
+use crate::history::gaps;
 
 /// A plausible gain is up to this many interquartile ranges above the median of so many trials' gains.
 const HOPE: f64 = 4.0;

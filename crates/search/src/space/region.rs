@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use crate::Random;
-use crate::cube::Cube;
+use crate::space::Cube;
 
 /// For the slope along a continuous axis.
 const NUDGE: f64 = 1e-7;

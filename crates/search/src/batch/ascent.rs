@@ -5,8 +5,8 @@
 use faer::{Mat, MatRef};
 use krige_gp::Axis;
 
+use super::candidates::{Pool, REPAIR_STEPS};
 use crate::Random;
-use crate::pool::{Pool, REPAIR_STEPS};
 
 /// The length of the first step, and of the longest, in units of reach.
 const FIRST_STEP: f64 = 0.05;

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use krige_core::{Estimate, Front, Point, Spec, TrialId};
 
-use crate::history::History;
-use crate::model::{Model, untimed};
-use crate::status::Status;
-use crate::surrogate::Surrogate;
+use crate::Tuning;
+use crate::history::{History, Status};
+use crate::model::{Model, Surrogate, untimed};
 
 /// A point is judged this many standard deviations above its mean, so that of two alike the better known one wins.
 const CAUTION: f64 = 0.5;
@@ -25,7 +24,7 @@ pub struct Recommendation {
 pub fn recommend(spec: &Spec, trials: Vec<(TrialId, Point, Status)>) -> Vec<Recommendation> {
     let completed = trials.into_iter().filter(|(.., status)| matches!(status, Status::Completed(_)));
     let Some(history) = History::of_scored(spec, completed) else { return Vec::new() };
-    let mut surrogate = Surrogate::new(&spec.search, &history);
+    let mut surrogate = Surrogate::new(&spec.search, &Tuning::default(), &history);
     if surrogate.update(&history, &untimed()).is_err() {
         return Vec::new();
     }
@@ -34,9 +33,9 @@ pub fn recommend(spec: &Spec, trials: Vec<(TrialId, Point, Status)>) -> Vec<Reco
     results.retain(|&result| history.counts(result));
     let points = history.gather(&results);
     let estimate = |model: &Model| -> Vec<Estimate> {
-        let in_units = |predicted| model.scale.losses(predicted, model.gp.hyper().noise);
+        let in_units = |predicted| model.scale.losses(predicted, model.posterior().noise());
         model
-            .gp
+            .posterior()
             .predict(points.as_ref())
             .into_iter()
             .map(in_units)
@@ -45,7 +44,7 @@ pub fn recommend(spec: &Spec, trials: Vec<(TrialId, Point, Status)>) -> Vec<Reco
     };
     let estimates: Vec<_> = models.iter().map(estimate).collect();
     // A point that was observed to keep a constraint may have been lucky in that too.
-    let limits: Vec<_> = surrogate.limits().map(|model| model.gp.predict(points.as_ref())).collect();
+    let limits: Vec<_> = surrogate.limits().map(|model| model.posterior().predict(points.as_ref())).collect();
     let is_safe = |&j: &usize| limits.iter().all(|limit| limit[j].mean <= 0.0);
     let has_safe = (0..results.len()).any(|j| is_safe(&j));
     let rated = |j: usize| (j, estimates.iter().map(|it| it[j].mean + CAUTION * it[j].spread).collect());

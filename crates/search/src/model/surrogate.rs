@@ -1,37 +1,39 @@
 //! The models of a study together: one for each objective, each constraint on metrics, and failure.
 
-use faer::Mat;
 use krige_core::{Front, SearchOptions};
 use krige_gp::Singular;
 use rayon::prelude::*;
 
-use crate::history::{History, columns};
-use crate::model::{AroundFit, Model};
-use crate::output::Output;
+use super::{AroundFit, Model};
+use crate::Tuning;
+use crate::history::{History, Output};
 use crate::ranking::smallest;
 
 pub struct Surrogate {
     options: SearchOptions,
+    pub tuning: Tuning,
     /// The objectives come first.
     models: Vec<Model>,
     objectives: usize,
-    /// The positions that the models assume beside their members.
-    pub assumed: Vec<Vec<f64>>,
 }
 
 impl Surrogate {
-    pub fn new(options: &SearchOptions, history: &History) -> Self {
+    pub fn new(options: &SearchOptions, tuning: &Tuning, history: &History) -> Self {
         let outputs =
             (0..history.objectives).map(Output::Objective).chain((0..history.constraints).map(Output::Constraint));
-        let models = outputs.map(|output| Model::new(options, history, output)).collect();
-        Self { options: options.clone(), models, objectives: history.objectives, assumed: Vec::new() }
+        let models = outputs.map(|output| Model::new(options, tuning, history, output)).collect();
+        Self { options: options.clone(), tuning: *tuning, models, objectives: history.objectives }
+    }
+
+    /// Forgets all that was learned.
+    pub fn reset(&mut self, history: &History) {
+        *self = Self::new(&self.options, &self.tuning, history);
     }
 
     pub fn update(&mut self, history: &History, around_fit: &AroundFit) -> Result<(), Singular> {
         if history.failures > 0 && self.models.len() == history.objectives + history.constraints {
-            self.models.push(Model::new(&self.options, history, Output::Failure));
+            self.models.push(Model::new(&self.options, &self.tuning, history, Output::Failure));
         }
-        self.assumed.clear();
         self.models.par_iter_mut().try_for_each(|model| model.update(history, around_fit))
     }
 
@@ -45,14 +47,13 @@ impl Surrogate {
     }
 
     /// The objectives, and then the limits.
-    pub fn models_mut(&mut self) -> impl Iterator<Item = &mut Model> {
-        self.models.iter_mut().filter(|model| !model.members.is_empty())
+    pub fn models(&self) -> impl Iterator<Item = &Model> {
+        self.objectives().iter().chain(self.limits())
     }
 
-    /// The points that a model's GP holds.
-    pub fn known(&self, model: &Model, history: &History) -> Mat<f64> {
-        let members = model.members.iter().map(|&result| history.position(result));
-        columns(history.cube.dim(), members.chain(self.assumed.iter().map(Vec::as_slice)))
+    /// Likewise, but without any objective that has no result yet.
+    pub fn models_mut(&mut self) -> impl Iterator<Item = &mut Model> {
+        self.models.iter_mut().filter(|model| !model.members.is_empty())
     }
 
     /// The best of the results that count, by the objectives' denoised targets.

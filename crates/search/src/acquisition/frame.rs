@@ -7,7 +7,7 @@ use rand_distr::StandardNormal;
 use crate::Random;
 use crate::history::History;
 use crate::model::Model;
-use crate::surrogate::Surrogate;
+use crate::model::Surrogate;
 
 /// The reference point lies beyond the front and this share of all results, by this share of the range up to there.
 const REFERENCE_QUANTILE: f64 = 0.9;

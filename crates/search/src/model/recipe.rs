@@ -5,19 +5,13 @@ use krige_core::{Estimator, Fixed, Kernel as Choice, Process, SearchOptions};
 use krige_gp::{Distance, Fitting, Gp, Hyper, Kernel, LogNormal, Prior, Scale, Shape, Singular, Targets, Warp};
 use rand::SeedableRng;
 
-use crate::Random;
-use crate::history::History;
-use crate::output::{Data, Output};
+use super::targets::Data;
+use crate::history::{History, Output};
+use crate::{Random, Tuning};
 
-/// Stopping this early is no loss: hyperparameters that move only on clear evidence search better.
-const SEARCH_TOLERANCE: f64 = 0.5;
 const FINE_TOLERANCE: f64 = 0.05;
 /// In typical gaps. How badly a trial diverged says little to search, but a prediction should come near it.
-const WIDEST_FOR_SEARCH: f64 = 10.0;
 const WIDEST_FOR_PREDICTION: f64 = 1000.0;
-/// Where it has seen nothing, search expects the walls to be a little worse than the middle. Otherwise their
-/// uncertainty alone draws trial after trial to them.
-const BOWL: f64 = 1.3;
 const STUDENT_DEGREES: f64 = 5.0;
 
 /// The most points that a fit, and a search for a formula, look at.
@@ -47,9 +41,9 @@ pub struct Recipe {
 
 impl Recipe {
     /// Constraints and failure always have a plain Gaussian process.
-    pub fn new(options: &SearchOptions, history: &History, output: Output) -> Self {
+    pub fn new(options: &SearchOptions, tuning: &Tuning, history: &History, output: Output) -> Self {
         let (dim, is_objective) = (history.cube.dim(), matches!(output, Output::Objective(_)));
-        let mut prior = Prior::new(dim);
+        let mut prior = tuning.prior(dim);
         prior.noise = match output {
             // A smooth function fits a step only so well, and some trials fail by chance.
             Output::Failure => LogNormal { median: 0.1, spread: 1.0, low: 1e-3, high: 4.0 },
@@ -80,8 +74,9 @@ impl Recipe {
         };
         let mut start = Hyper::new(history.cube.axes.clone(), kernel, noise.unwrap_or(prior.noise.median.max(0.01)));
         start.degrees = (is_objective && options.model == Process::StudentT).then_some(STUDENT_DEGREES);
-        start.bowl = if matches!(output, Output::Constraint(_)) { 0.0 } else { BOWL / (dim as f64).sqrt() };
-        let (mut tolerance, mut widest) = (SEARCH_TOLERANCE, WIDEST_FOR_SEARCH);
+        start.bowl = if matches!(output, Output::Constraint(_)) { 0.0 } else { tuning.bowl / (dim as f64).sqrt() };
+        let mut tolerance = tuning.fit_tolerance;
+        let mut widest = tuning.widest_gap;
         if options.estimator == Estimator::MaximumLikelihood {
             (prior, tolerance) = (prior.flat(), FINE_TOLERANCE);
         }
@@ -112,18 +107,24 @@ impl Recipe {
         })
     }
 
-    /// Improves on `start`. The effort spent on the kernel's form follows `news`, the results since it was last learned.
-    pub fn learn(&self, start: &Hyper, points: MatRef<f64>, values: &[f64], news: usize) -> Result<Hyper, Singular> {
+    /// Improves on `start`. The effort spent on the kernel's form follows `new_results`, those since it was last learned.
+    pub fn learn(
+        &self,
+        start: &Hyper,
+        points: MatRef<f64>,
+        values: &[f64],
+        new_results: usize,
+    ) -> Result<Hyper, Singular> {
         let rng = &mut Random::seed_from_u64(values.iter().fold(0, |seed, value| seed ^ value.to_bits()));
         let mut start = start.clone();
         if self.kernel == Choice::Grammar {
             start = self.with_some(MOST_FOR_GRAMMAR, points, values, |data| {
-                let tries = news.min(MOST_WORK / WORK_OF_A_FIT / work(data.points));
+                let tries = new_results.min(MOST_WORK / WORK_OF_A_FIT / work(data.points));
                 data.fit_formula(&start, tries.max(1), rng)
             })?;
         }
         self.with_some(MOST_FITTED, points, values, |data| match self.kernel {
-            Choice::Additive => data.fit_groups(&start, (2 * news).min(MOST_WORK / work(data.points)), rng),
+            Choice::Additive => data.fit_groups(&start, (2 * new_results).min(MOST_WORK / work(data.points)), rng),
             _ => data.fit(&start),
         })
     }
@@ -158,13 +159,8 @@ impl Recipe {
                 ..self.prior
             };
             let (points, targets) = (gathered(points, &picked), Vec::from_iter(picked.iter().map(|&j| targets[j])));
-            hyper = Fitting {
-                points: points.as_ref(),
-                targets: Targets::Fixed(&targets),
-                prior,
-                tolerance: SEARCH_TOLERANCE,
-            }
-            .fit(&hyper)?;
+            hyper = Fitting { points: points.as_ref(), targets: Targets::Fixed(&targets), prior, tolerance: 0.5 }
+                .fit(&hyper)?;
         }
         Ok((Gp::trained(hyper, points, &targets)?, scale))
     }

@@ -6,12 +6,10 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use crate::Random;
-use crate::cube::Cube;
 use crate::history::History;
-use crate::surrogate::Surrogate;
+use crate::model::Surrogate;
+use crate::space::Cube;
 
-const LEADERS: usize = 16;
-const UNIFORM_SHARE: f64 = 0.1;
 const TRIES: usize = 3;
 pub const REPAIR_STEPS: usize = 8;
 
@@ -23,18 +21,20 @@ pub struct Pool<'a> {
     favour: i32,
     /// How far the function changes along each axis, at most the whole cube.
     pub reach: Vec<f64>,
+    uniform_share: f64,
 }
 
 impl<'a> Pool<'a> {
     pub fn new(history: &'a History, surrogate: &Surrogate) -> Self {
         let (leaders, favour) = match history.front.members() {
             [_, _, ..] => (history.front.keys().collect(), 1),
-            _ => (surrogate.leaders(history, LEADERS), 3),
+            _ => (surrogate.leaders(history, surrogate.tuning.leaders), 3),
         };
-        let lengthscales: Vec<_> = surrogate.objectives().iter().map(|it| it.gp.hyper().lengthscales()).collect();
+        let lengthscales: Vec<_> = surrogate.objectives().iter().map(|it| it.posterior().lengthscales()).collect();
         let reach = |axis: usize| lengthscales.iter().map(|all| all[axis]).fold(1.0, f64::min);
         let leaders = leaders.into_iter().map(|result| history.position(result)).collect();
-        Self { cube: &history.cube, leaders, favour, reach: (0..history.cube.dim()).map(reach).collect() }
+        let reach = (0..history.cube.dim()).map(reach).collect();
+        Self { cube: &history.cube, leaders, favour, reach, uniform_share: surrogate.tuning.uniform_share }
     }
 
     /// A few may break a constraint on parameters all the same.
@@ -43,7 +43,7 @@ impl<'a> Pool<'a> {
         for j in 0..count {
             let position = pool.col_as_slice_mut(j);
             for _ in 0..TRIES {
-                if rng.random_bool(UNIFORM_SHARE) {
+                if rng.random_bool(self.uniform_share) {
                     position.iter_mut().enumerate().for_each(|(axis, x)| *x = self.cube.anywhere(axis, rng));
                 } else {
                     self.near_a_leader(position, rng);

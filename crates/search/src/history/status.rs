@@ -2,7 +2,7 @@
 
 use krige_core::{Metrics, Objective, Series, Spec, Trial, TrialState};
 
-use crate::curves::length;
+use super::curves::length;
 
 /// How a trial stands.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use krige_core::{INACTIVE, Point};
 
-use crate::cube::Cube;
+use crate::space::Cube;
 
 /// After this many combinations in a row that cannot be used, the rest are taken to be no better.
 const LONGEST_DROUGHT: usize = 3_000_000;

@@ -1,12 +1,13 @@
 //! Points chosen without a model.
 
-use krige_core::{Point, Spec};
+use std::collections::HashSet;
+
+use krige_core::{Origin, Point, Spec, Strategy};
 use rand::{RngExt, SeedableRng};
 
 use crate::Random;
-use crate::cube::Cube;
-use crate::grid::Grid;
-use crate::history::History;
+use crate::space::Cube;
+use crate::space::Grid;
 
 /// After so many used points in a row, the space is taken to be nearly full.
 const PATIENCE: usize = 64;
@@ -20,10 +21,13 @@ fn at_units(cube: &Cube, mut unit: impl FnMut(usize) -> f64) -> Point {
     cube.coordinates(|axis| cube.domain(axis).decode(unit(axis))).into_iter().collect()
 }
 
-fn first_unused(history: &mut History, mut candidate: impl FnMut(&Cube) -> Point) -> Option<Point> {
-    let tries = PATIENCE + if history.cube.rules.is_empty() { 0 } else { MOST_DRAWS / history.cube.dim().max(1) };
-    let allowed = (0..tries).map(|_| candidate(&history.cube)).filter(|point| history.cube.admits(point.coordinates()));
-    allowed.take(PATIENCE).find(|point| history.used.insert(point.clone()))
+/// Every point that has been proposed or observed.
+type Used = HashSet<Point>;
+
+fn first_unused(cube: &Cube, used: &mut Used, mut candidate: impl FnMut() -> Point) -> Option<Point> {
+    let tries = PATIENCE + if cube.rules.is_empty() { 0 } else { MOST_DRAWS / cube.dim().max(1) };
+    let allowed = (0..tries).map(|_| candidate()).filter(|point| cube.admits(point.coordinates()));
+    allowed.take(PATIENCE).find(|point| used.insert(point.clone()))
 }
 
 fn repaired(cube: &Cube, rng: &mut Random) -> Option<Vec<f64>> {
@@ -44,8 +48,58 @@ pub fn has_room(spec: &Spec) -> bool {
     spec.rules().next().is_none() || !spec.start.is_empty() || witness(&Cube::new(spec)).is_some()
 }
 
+/// The points of a study that no model chooses.
+pub struct Design {
+    strategy: Strategy,
+    seed: u64,
+    scatter: Scatter,
+    sobol: Option<Sobol>,
+    grid: Grid,
+    /// With `repeats`, a used-up space is gone through again and again.
+    rerun: Option<Grid>,
+}
+
+impl Design {
+    pub fn new(spec: &Spec, cube: &Cube, seed: u64) -> Self {
+        Self {
+            strategy: spec.search.strategy,
+            seed,
+            scatter: Scatter::new(spec),
+            sobol: None,
+            grid: Grid::new(cube, spec.budget),
+            rerun: spec.search.repeats.then(|| Grid::new(cube, spec.budget)),
+        }
+    }
+
+    /// `None` once the space is used up. Sobol points keep to the middle `width` of each range.
+    pub fn next(&mut self, cube: &Cube, used: &mut Used, width: f64, rng: &mut Random) -> Option<(Point, Origin)> {
+        self.unused(cube, used, width, rng).or_else(|| Some((self.repeated(cube)?, Origin::Grid)))
+    }
+
+    fn unused(&mut self, cube: &Cube, used: &mut Used, width: f64, rng: &mut Random) -> Option<(Point, Origin)> {
+        let planned = match self.strategy {
+            Strategy::Grid => return Some((self.grid.next(cube, |point| used.insert(point.clone()))?, Origin::Grid)),
+            Strategy::Random => None,
+            strategy if strategy.uses_model() && used.is_empty() => centre(cube, used, rng),
+            _ => self.sobol.get_or_insert_with(|| Sobol::new(self.seed, used.len() as u32)).next(cube, used, width),
+        };
+        match planned {
+            Some(point) => Some((point, Origin::Sobol)),
+            None => Some((self.scatter.next(cube, used, rng)?, Origin::Random)),
+        }
+    }
+
+    fn repeated(&mut self, cube: &Cube) -> Option<Point> {
+        let rerun = self.rerun.as_mut()?;
+        rerun.next(cube, |_| true).or_else(|| {
+            rerun.rewind();
+            rerun.next(cube, |_| true)
+        })
+    }
+}
+
 /// Random points, and in the end whatever is left.
-pub struct Scatter {
+struct Scatter {
     /// A start point, which is known to be allowed.
     start: Option<Point>,
     witness: Option<Option<Vec<f64>>>,
@@ -53,22 +107,20 @@ pub struct Scatter {
 }
 
 impl Scatter {
-    pub fn new(spec: &Spec) -> Self {
+    fn new(spec: &Spec) -> Self {
         Self { start: spec.start.first().cloned(), witness: None, leftovers: None }
     }
 
     /// An unused point, drawn uniformly if the allowed region is not tiny; `None` only if there is none left.
-    pub fn next(&mut self, history: &mut History, rng: &mut Random) -> Option<Point> {
-        let drawn = first_unused(history, |cube| at_units(cube, |_| rng.random()));
-        if let Some(point) = drawn.or_else(|| self.in_region(history, rng)) {
+    fn next(&mut self, cube: &Cube, used: &mut Used, rng: &mut Random) -> Option<Point> {
+        let drawn = first_unused(cube, used, || at_units(cube, |_| rng.random()));
+        if let Some(point) = drawn.or_else(|| self.in_region(cube, used, rng)) {
             return Some(point);
         }
-        let History { cube, used, .. } = history;
         self.leftovers.get_or_insert_with(|| Grid::new(cube, None)).next(cube, |point| used.insert(point.clone()))
     }
 
-    fn in_region(&mut self, history: &mut History, rng: &mut Random) -> Option<Point> {
-        let History { cube, used, .. } = history;
+    fn in_region(&mut self, cube: &Cube, used: &mut Used, rng: &mut Random) -> Option<Point> {
         let draw = |_| {
             let known = || {
                 self.witness.get_or_insert_with(|| witness(cube).or_else(|| cube.encode(self.start.as_ref()?))).clone()
@@ -84,14 +136,14 @@ impl Scatter {
 }
 
 /// An Owen-scrambled Sobol sequence.
-pub struct Sobol {
+struct Sobol {
     seed: u32,
     next: u32,
 }
 
 impl Sobol {
     /// Resumes after `taken` points.
-    pub fn new(seed: u64, taken: u32) -> Self {
+    fn new(seed: u64, taken: u32) -> Self {
         Self { seed: (seed ^ (seed >> 32)) as u32, next: taken }
     }
 
@@ -107,8 +159,8 @@ impl Sobol {
     }
 
     /// Ordered parameters keep to the middle `width` of their range.
-    pub fn next(&mut self, history: &mut History, width: f64) -> Option<Point> {
-        first_unused(history, |cube| {
+    fn next(&mut self, cube: &Cube, used: &mut Used, width: f64) -> Option<Point> {
+        first_unused(cube, used, || {
             let unit = self.advance();
             at_units(
                 cube,
@@ -119,8 +171,7 @@ impl Sobol {
 }
 
 /// The middle of the space, which is a better guess than a random point.
-pub fn centre(history: &mut History, rng: &mut Random) -> Option<Point> {
-    let cube = &history.cube;
+fn centre(cube: &Cube, used: &mut Used, rng: &mut Random) -> Option<Point> {
     let point = at_units(cube, |axis| if cube.domain(axis).is_ordered() { 0.5 } else { rng.random() });
-    (cube.admits(point.coordinates()) && history.used.insert(point.clone())).then_some(point)
+    (cube.admits(point.coordinates()) && used.insert(point.clone())).then_some(point)
 }

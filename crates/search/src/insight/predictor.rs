@@ -6,12 +6,12 @@ use krige_core::{Forecast, ModelReport, Point, Spec, TrialId};
 use krige_gp::{Gp, Prediction, Scale, Singular};
 use rayon::prelude::*;
 
-use crate::history::{History, columns};
-use crate::importance;
-use crate::output::Output;
+use super::importance;
+use crate::Tuning;
+use crate::history::{History, Output, Status};
+use crate::model::Recipe;
 use crate::ranking::{median, smallest};
-use crate::recipe::Recipe;
-use crate::status::Status;
+use crate::space::columns;
 
 /// Of more results, the model holds the best and those that cover the space most evenly.
 const MOST_MEMBERS: usize = 1000;
@@ -53,7 +53,7 @@ impl Predictor {
             let values = Vec::from_iter(members.iter().map(|&result| history.value(output, result)));
             let early = median((0..history.len().min(EARLY_RESULTS)).map(|result| history.value(output, result)));
             let telling = without_crowd(&values, early.expect("there are results"));
-            Recipe::new(&spec.search, &history, output).for_prediction(
+            Recipe::new(&spec.search, &Tuning::default(), &history, output).for_prediction(
                 history.gather(&members).as_ref(),
                 &values,
                 &telling,
@@ -113,7 +113,7 @@ impl Predictor {
 
     /// Each objective's, as a formula.
     pub fn kernels(&self) -> Vec<String> {
-        self.models.iter().map(|(gp, _)| self.history.cube.describe(gp)).collect()
+        self.models.iter().map(|(gp, _)| self.history.cube.describe(gp.hyper())).collect()
     }
 
     /// What was fitted, for each objective.

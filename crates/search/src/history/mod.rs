@@ -1,14 +1,24 @@
 //! What search knows of a study's trials.
 
+mod curves;
+mod status;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use faer::{Mat, MatRef};
+use faer::Mat;
 use krige_core::{Front, Point, Spec, TrialId};
 
-use crate::cube::Cube;
-use crate::curves::{Curves, length};
-use crate::output::Output;
-use crate::status::{Score, Status};
+use self::curves::{Curves, length};
+pub use self::status::{Score, Status, gaps};
+use crate::space::{Cube, columns};
+
+/// What a model may predict. Less is better for each. A point is acceptable where a constraint or failure is below zero.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Output {
+    Objective(usize),
+    Constraint(usize),
+    Failure,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
@@ -65,8 +75,8 @@ pub struct History {
     pub highest_id: TrialId,
     /// Trials up to this one were set aside by a fresh start.
     last_set_aside: Option<TrialId>,
-    /// How many results there were at the last reason for hope: a new best, or a result from outside.
-    pub hopeful_at: usize,
+    /// How many results there were at the last new best, or result from outside.
+    pub last_progress: usize,
 }
 
 fn are_same(one: &[f64], other: &[f64]) -> bool {
@@ -114,7 +124,7 @@ impl History {
             revision: 0,
             highest_id: 0,
             last_set_aside: None,
-            hopeful_at: 0,
+            last_progress: 0,
         }
     }
 
@@ -155,7 +165,7 @@ impl History {
         self.positions.extend(position);
         self.values.extend(values);
         if self.tally(self.len() - 1) || is_from_outside {
-            self.hopeful_at = self.len();
+            self.last_progress = self.len();
         }
         self.curves.add(losses, curves, ending == Ending::Completed);
     }
@@ -184,7 +194,7 @@ impl History {
     /// Sets every trial so far aside. Their points stay used.
     pub fn start_afresh(&mut self) {
         (self.results, self.positions, self.values, self.pending) = Default::default();
-        (self.hopeful_at, self.last_set_aside) = (0, Some(self.highest_id));
+        (self.last_progress, self.last_set_aside) = (0, Some(self.highest_id));
         self.retally();
     }
 
@@ -202,8 +212,8 @@ impl History {
         self.results.len()
     }
 
-    /// How many workers there seem to be.
-    pub fn crowd(&self) -> usize {
+    /// How many trials are running or waited for.
+    pub fn concurrency(&self) -> usize {
         self.pending.len() + self.backlog
     }
 
@@ -283,9 +293,4 @@ impl History {
         self.used.insert(point.clone());
         Some(point)
     }
-}
-
-pub fn columns<'a>(dim: usize, positions: impl IntoIterator<Item = &'a [f64]>) -> Mat<f64> {
-    let flat: Vec<f64> = positions.into_iter().flatten().copied().collect();
-    MatRef::from_column_major_slice(&flat, dim, flat.len() / dim).to_owned()
 }

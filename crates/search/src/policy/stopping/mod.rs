@@ -17,8 +17,6 @@ const MOST_PEERS: usize = 50;
 /// So many completed trials show how long a whole one is.
 const EXAMPLES: usize = 10;
 
-/// Whether `trial`, one of `trials`, should stop at the end of its progress. `stopped` of them have been.
-///
 /// Whatever the rule says, a trial that no other has beaten at any step goes on.
 pub fn is_hopeless(spec: &Spec, trials: &[Arc<Trial>], trial: &Trial, stopped: u32) -> bool {
     let (Some(stopping), Some(last_step)) = (&spec.stopping, trial.progress.last_step()) else { return false };
@@ -32,7 +30,7 @@ pub fn is_hopeless(spec: &Spec, trials: &[Arc<Trial>], trial: &Trial, stopped: u
     let earliest = field.earliest_stop(stopping, whole);
     let may_stop_at = |step: &f64| *step >= earliest && whole.is_none_or(|whole| last_step < whole);
     if trial.progress.has_diverged(spec) {
-        return may_stop_at(&last_step);
+        return field.is_beyond_recovery() && may_stop_at(&last_step);
     }
     let Some(step) = field.reached(trial).filter(may_stop_at) else { return false };
     rules::is_behind(&field, stopping, earliest, step) && !lead::is_unbeaten(&field, step)
@@ -70,6 +68,23 @@ impl<'a> Field<'a> {
         let unfinished = usize::from(self.revises && trial.state != TrialState::Completed);
         let mut steps = self.objectives(trial).map(|(_, series)| series.points().iter().nth_back(unfinished));
         steps.try_fold(f64::INFINITY, |lowest, point| Some(lowest.min(point?.0)))
+    }
+
+    /// Some programs give `nan` until they have a value: at steps without an evaluation, or before a step is revised.
+    /// So it counts only if this trial has never come back from one, and another has a number at that step.
+    fn is_beyond_recovery(&self) -> bool {
+        let is_lost = |(objective, series): (&Objective, &Series)| {
+            let points = series.points();
+            let Some(first) = points.iter().position(|point| point.1.is_nan()) else { return false };
+            let has_number = |other: &Trial| {
+                let around = other.progress.series(&objective.name).around(points[points.len() - 1].0);
+                around.is_some_and(|points| points.iter().all(|point| point.1.is_finite()))
+            };
+            points[first..].iter().all(|point| point.1.is_nan())
+                && points.len() - first > usize::from(self.revises)
+                && self.others().any(has_number)
+        };
+        self.objectives(self.own).any(is_lost)
     }
 
     fn whole_length(&self) -> Option<f64> {

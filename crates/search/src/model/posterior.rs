@@ -1,0 +1,133 @@
+//! All that acquisitions and batches know of a model, and the Gaussian process behind it.
+
+use faer::{Mat, MatRef};
+use krige_gp::{Draw, Gp, Hyper, Paths, Prediction, Sensitivity, Singular, Tails};
+
+use crate::Random;
+
+/// Predictions that can be differentiated. Points are columns.
+pub trait Surface {
+    fn predict(&self, points: MatRef<f64>) -> Vec<Prediction>;
+
+    /// `score` of each point's index and prediction, and its gradients by the points.
+    fn differentiate(
+        &self,
+        points: MatRef<f64>,
+        score: &dyn Fn(usize, Prediction) -> Sensitivity,
+    ) -> (Vec<f64>, Mat<f64>);
+}
+
+/// What is believed of one output, in its targets' units.
+pub trait Posterior: Surface + Send + Sync {
+    /// Takes each point to have the value that `choose` gives for its prediction, and returns those values.
+    fn assume(&mut self, points: MatRef<f64>, choose: &mut dyn FnMut(Prediction) -> f64) -> Result<Vec<f64>, Singular>;
+
+    fn forget_assumed(&mut self);
+
+    /// `count` functions, `spread` times as far from the mean as true draws. They matter most at the `anchors`.
+    fn draw(
+        &self,
+        anchors: MatRef<f64>,
+        count: usize,
+        spread: f64,
+        rng: &mut Random,
+    ) -> Result<Box<dyn Draws + '_>, Singular>;
+
+    /// The variance that an observation adds to a prediction's.
+    fn noise(&self) -> f64;
+
+    fn tails(&self) -> Tails;
+
+    /// About how far the output goes along each axis before it changes.
+    fn lengthscales(&self) -> Vec<f64>;
+}
+
+/// Functions that were drawn from a posterior.
+pub trait Draws {
+    /// Every function (column) at every point (row).
+    fn values(&self, points: MatRef<f64>) -> Mat<f64>;
+
+    /// The value and gradient of function j at point j.
+    fn tangents(&self, points: MatRef<f64>) -> (Vec<f64>, Mat<f64>);
+}
+
+/// A GP, with the points that it holds.
+pub struct Process {
+    pub gp: Gp,
+    /// One after another: those with results, and then the assumed.
+    points: Vec<f64>,
+    observed: usize,
+}
+
+impl Process {
+    pub fn new(hyper: Hyper) -> Self {
+        Self { gp: Gp::new(hyper), points: Vec::new(), observed: 0 }
+    }
+
+    /// Adds the points of results, whose targets are still to be set. None may be assumed.
+    pub fn extend(&mut self, points: MatRef<f64>) -> Result<(), Singular> {
+        self.assume(points, &mut |predicted| predicted.mean)?;
+        self.observed = self.gp.len();
+        Ok(())
+    }
+}
+
+impl Surface for Process {
+    fn predict(&self, points: MatRef<f64>) -> Vec<Prediction> {
+        self.gp.predict(points)
+    }
+
+    fn differentiate(
+        &self,
+        points: MatRef<f64>,
+        score: &dyn Fn(usize, Prediction) -> Sensitivity,
+    ) -> (Vec<f64>, Mat<f64>) {
+        self.gp.differentiate(points, score)
+    }
+}
+
+impl Posterior for Process {
+    fn assume(&mut self, points: MatRef<f64>, choose: &mut dyn FnMut(Prediction) -> f64) -> Result<Vec<f64>, Singular> {
+        let values = self.gp.assume(points, choose)?;
+        self.points.extend(points.col_iter().flat_map(|point| point.iter()));
+        Ok(values)
+    }
+
+    fn forget_assumed(&mut self) {
+        self.gp.truncate(self.observed);
+        self.points.truncate(self.observed * self.gp.hyper().dim());
+    }
+
+    fn draw(
+        &self,
+        anchors: MatRef<f64>,
+        count: usize,
+        spread: f64,
+        rng: &mut Random,
+    ) -> Result<Box<dyn Draws + '_>, Singular> {
+        let known = MatRef::from_column_major_slice(&self.points, self.gp.hyper().dim(), self.gp.len());
+        Ok(Box::new(Paths::draw(&self.gp, Draw { known, anchors, count, spread }, rng)?))
+    }
+
+    fn noise(&self) -> f64 {
+        self.gp.hyper().noise
+    }
+
+    fn tails(&self) -> Tails {
+        self.gp.tails()
+    }
+
+    fn lengthscales(&self) -> Vec<f64> {
+        self.gp.hyper().lengthscales()
+    }
+}
+
+impl Draws for Paths<'_> {
+    fn values(&self, points: MatRef<f64>) -> Mat<f64> {
+        Paths::values(self, points)
+    }
+
+    fn tangents(&self, points: MatRef<f64>) -> (Vec<f64>, Mat<f64>) {
+        self.differentiate(points)
+    }
+}

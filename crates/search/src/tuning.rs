@@ -1,0 +1,98 @@
+//! The constants that were chosen by experiment.
+
+use krige_gp::Prior;
+use serde::Deserialize;
+
+/// The constants that were chosen by experiment. A benchmark may vary any of them by name; a study cannot.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tuning {
+    /// The share of each range that the first wave covers: a random point is good far more often there than by a wall.
+    pub first_wave_width: f64,
+    /// Search starts afresh after this many results without a better one, or as many as it took to find the best.
+    pub patience: usize,
+    /// Progress comes by rounds, so it also waits for so many results for each running trial.
+    pub patience_per_worker: usize,
+
+    /// The most results that a model starts with: those nearest to the best ones.
+    pub members: usize,
+    /// Where it has seen nothing, search expects the walls to be a little worse than the middle. Otherwise their
+    /// uncertainty alone draws trial after trial to them.
+    pub bowl: f64,
+    /// No loss counts as more than so many typical gaps above the best: how badly a trial diverged says little.
+    pub widest_gap: f64,
+    /// A fit stops at this slope. That early is no loss: hyperparameters that move only on clear evidence search better.
+    pub fit_tolerance: f64,
+
+    /// A model whose hyperparameters were fitted to its own few points is too sure of itself, by about this factor.
+    pub inflation: f64,
+    /// Each assumed trial makes the model larger, so `auto` turns to Thompson sampling once this many are out.
+    /// Its draws differ by chance, and it assumes only the latest so many.
+    pub pending_for_improvement: usize,
+    /// A constant lie goes no further than this many standard deviations from the prediction. An incredible one would
+    /// bend the model far and wide.
+    pub furthest_lie: f64,
+    /// Likewise for the forecast of a running trial's curve.
+    pub furthest_forecast: f64,
+    /// Scales a draw's distance from the mean. The minimum of a true draw lies where the model knows least, far too often.
+    pub draw_spread: f64,
+
+    /// A trial that breaks a constraint still shows where the limit is and what the objective does there. One that fails
+    /// shows much less, so its chance counts this many times.
+    pub failure_weight: f64,
+    /// How steeply the cost rises where failure is predicted above its ceiling.
+    pub failure_wall: f64,
+    /// The ceiling is at its lowest when this share of the latest trials have failed.
+    pub alarming_failures: f64,
+    /// How steeply a draw's cost rises where the draw of a constraint or of failure is above its ceiling.
+    pub draw_penalty: f64,
+
+    /// Most candidates are variations of so many of the best results.
+    pub leaders: usize,
+    /// The share of candidates that come from anywhere.
+    pub uniform_share: f64,
+    /// How many candidates each thread's share of the work scores.
+    pub candidates: usize,
+    /// So many of them are improved by gradient steps.
+    pub starts: usize,
+    /// How many steps, on an acquisition.
+    pub steps: usize,
+    /// How many steps, on a drawn function.
+    pub draw_steps: usize,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            first_wave_width: 0.6,
+            patience: 300,
+            patience_per_worker: 8,
+            members: 300,
+            bowl: 1.3,
+            widest_gap: 10.0,
+            fit_tolerance: 0.5,
+            inflation: 1.7,
+            pending_for_improvement: 128,
+            furthest_lie: 1.0,
+            furthest_forecast: 3.0,
+            draw_spread: 0.6,
+            failure_weight: 3.0,
+            failure_wall: 1000.0,
+            alarming_failures: 0.35,
+            draw_penalty: 20.0,
+            leaders: 16,
+            uniform_share: 0.1,
+            candidates: 192,
+            starts: 4,
+            steps: 20,
+            draw_steps: 12,
+        }
+    }
+}
+
+impl Tuning {
+    /// The beliefs about a model's hyperparameters, in so many dimensions.
+    pub(crate) fn prior(&self, dim: usize) -> Prior {
+        Prior::new(dim)
+    }
+}
