@@ -1,36 +1,15 @@
-"""Problems with conditions, constraints, crashes, several objectives and learning curves."""
+"""Jobs with conditions, constraints, crashes, several objectives, learning curves and noise."""
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import problems
-from problems import Params, Problem, Space, box, choice, integer, real, vector
 
-Metrics = dict[str, float]
-
-
-@dataclass(frozen=True)
-class Job:
-    """`evaluate` gives the metrics, of which the objectives are minimised, or None for a crash."""
-
-    space: Space
-    evaluate: Callable[[Params], Metrics | None]
-    optimum: float | None = None
-    constraints: list[str] = field(default_factory=list)  # each `left <= right`, and valid Python too
-    reference: Metrics = field(default_factory=lambda: {"y": math.inf})  # the objectives, and hypervolume's corner
-    noise: float = 0.0
-    curve: Callable[[Params], Iterator[float]] | None = None  # y after each step, in place of `evaluate`
-    steps: int = 1
-
-    def gaps(self, params: Params, metrics: Metrics) -> list[float]:
-        return [eval("({}) - ({})".format(*rule.split("<=")), params | metrics) for rule in self.constraints]
-
-
-def plain(problem: Problem) -> Job:
-    return Job(problem.space, lambda p: {"y": problem.evaluate(p)}, problem.optimum, noise=problem.noise)
+from benchmarks.problems import models
+from benchmarks.problems.job import Job, Metrics, plain
+from benchmarks.problems.space import Params, box, choice, integer, real, vector
 
 
 def regret(function: int, dim: int, seed: int) -> tuple[Callable[[np.ndarray], float], np.ndarray]:
@@ -63,7 +42,7 @@ def branches(function: int, count: int, own: int, shared: int, seed: int, nested
 
 def solvers(dataset: str, seed: int) -> Job:
     """A real network whose solvers each have their own settings."""
-    base = problems.mlp(dataset, seed)
+    base = models.mlp(dataset, seed)
     sgd, adam = {"when": {"solver": "sgd"}}, {"when": {"solver": "adam"}}
     space = base.space | {
         "momentum": real(0, 0.99) | sgd,
@@ -73,7 +52,8 @@ def solvers(dataset: str, seed: int) -> Job:
         "beta_2": real(0.5, 0.9999) | adam,
         "epsilon": real(1e-9, 1e-1, log=True) | adam,
     }
-    return plain(replace(base, space={"solver": space.pop("solver")} | space))
+    job = plain(replace(base, space={"solver": space.pop("solver")} | space))
+    return replace(job, first_score=None)
 
 
 def walled(function: int, dim: int, walls: int, kind: str, seed: int, margin: float = 0.0, slope: float = 0.03) -> Job:
@@ -113,7 +93,7 @@ def vessel(seed: int) -> Job:
 
 def sized(dataset: str, seed: int) -> Job:
     """Real boosting, which also reports how many leaves it may have grown."""
-    base = problems.boosting(dataset, seed)
+    base = models.boosting(dataset, seed)
     leaves = lambda p: p["n_estimators"] * min(p["num_leaves"], 1 + 400 * p["subsample"] / p["min_child_samples"])  # noqa: E731
     return Job(base.space, lambda p: {"y": base.evaluate(p), "leaves": leaves(p)})
 
@@ -128,7 +108,7 @@ def loss_against_size(dataset: str, seed: int) -> Job:
 
 def out_of_memory(dataset: str, seed: int) -> Job:
     """A real network on a device too small for the larger ones."""
-    base = problems.mlp(dataset, seed)
+    base = models.mlp(dataset, seed)
     return Job(
         base.space, lambda p: {"y": base.evaluate(p)} if p["width"] * p["depth"] * p["batch_size"] < 3000 else None
     )
@@ -189,7 +169,7 @@ def epochs(dataset: str, seed: int) -> Job:
     from sklearn.neural_network import MLPClassifier
 
     def curve(p: Params) -> Iterator[float]:
-        train_x, test_x, train_y, test_y = problems.split(dataset, seed)
+        train_x, test_x, train_y, test_y = models.split(dataset, seed)
         rest = {k: v for k, v in p.items() if k not in ("width", "depth")}
         model = MLPClassifier((p["width"],) * p["depth"], random_state=0, **rest)
         for _ in range(27):
@@ -199,7 +179,7 @@ def epochs(dataset: str, seed: int) -> Job:
             except ValueError:
                 yield 100.0
 
-    return Job(problems.mlp(dataset, seed).space, lambda p: None, curve=curve, steps=27)
+    return Job(models.mlp(dataset, seed).space, lambda p: None, curve=curve, steps=27)
 
 
 def rounds(dataset: str, seed: int) -> Job:
@@ -207,14 +187,14 @@ def rounds(dataset: str, seed: int) -> Job:
     import lightgbm
 
     def curve(p: Params) -> Iterator[float]:
-        train_x, test_x, train_y, test_y = problems.split(dataset, seed)
+        train_x, test_x, train_y, test_y = models.split(dataset, seed)
         kind: Any = lightgbm.LGBMRegressor if dataset == "diabetes" else lightgbm.LGBMClassifier
         model = kind(n_estimators=81, subsample_freq=1, n_jobs=1, verbose=-1, random_state=0, **p)
         (losses,) = model.fit(train_x, train_y, eval_set=[(test_x, test_y)]).evals_result_["valid_0"].values()
         return iter(losses)
 
     space = {
-        k: v for k, v in problems.boosting(dataset, seed).space.items() if k not in ("n_estimators", "boosting_type")
+        k: v for k, v in models.boosting(dataset, seed).space.items() if k not in ("n_estimators", "boosting_type")
     }
     return Job(space, lambda p: None, curve=curve, steps=81)
 
@@ -223,8 +203,8 @@ def noisy(function: int, dim: int, noise: float, seed: int, levels: int = 0) -> 
     """`noise` is a share of the median regret. With `levels`, the space is finite and points must be repeated."""
     f, best = regret(function, dim, seed)
     if not levels:
-        return Job(box(dim, -5, 5), lambda p: {"y": f(vector(p))}, 0.0, noise=noise)
+        return Job(box(dim, -5, 5), lambda p: {"y": f(vector(p))}, 0.0, noise=noise, is_picked=noise > 0)
     step = 10 / (levels - 1)
     start = best - step * np.round((best + 5) / step)
     space = {name: integer(0, levels - 1) for name in box(dim, 0, 1)}
-    return Job(space, lambda p: {"y": f(start + step * vector(p))}, 0.0, noise=noise)
+    return Job(space, lambda p: {"y": f(start + step * vector(p))}, 0.0, noise=noise, is_picked=noise > 0)

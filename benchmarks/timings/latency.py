@@ -1,6 +1,6 @@
 """How long does a worker wait for a point? Times optimisers side by side in one run.
 
-python latency.py krige optuna-gp --cases refill-100 batch-64 --need 20
+python -m benchmarks.timings.latency krige optuna-gp --cases refill-100 batch-64 --need 20
 """
 
 import argparse
@@ -11,9 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from optimisers import OPTIMISERS, from_unit
-from pool_problems import switches
-from problems import Problem, bbob, bbob_mixed
+
+from benchmarks.peers import OPTIMISERS, Maker
+from benchmarks.problems.job import Problem, plain
+from benchmarks.problems.space import random_points
+from benchmarks.problems.synthetic import bbob, bbob_mixed, switches
 
 
 @dataclass(frozen=True)
@@ -47,27 +49,27 @@ def standing(found: list[float], history: list[float]) -> float:
     return float(np.mean(np.array(history) < np.median(found)))
 
 
-def measure(name: str, case: Case, patience: float) -> tuple[float, float]:
+def measure(make: Maker, case: Case, patience: float) -> tuple[float, float]:
     """Seconds per operation, and the proposals' standing. Refills go on until the history has grown by a
     quarter, so that periodic refits are counted, or until `patience` seconds have passed."""
-    problem, rng = case.make(case.dim), np.random.default_rng(0)
-    points = [from_unit(problem.space, unit) for unit in rng.random((case.history, case.dim))]
-    optimiser = OPTIMISERS[name](problem.space, 0, 4 * case.history + case.batch, max(case.running + 1, case.batch))
+    problem = case.make(case.dim)
+    points = random_points(problem.space, case.history)
+    optimiser = make(plain(problem), 0, max(case.running + 1, case.batch))
     values = [problem.evaluate(point) for point in points]
     start = time.perf_counter()
-    optimiser.add(points, values)
+    optimiser.add(list(zip(points, values)))
     if not case.running:
         asked = optimiser.ask(case.batch)
         assert len(asked) == case.batch
         return time.perf_counter() - start, standing([problem.evaluate(point) for _, point in asked], values)
-    running = optimiser.ask(case.running + 1 if optimiser.asynchronous else 1)
+    running = optimiser.ask(case.running + 1 if optimiser.is_asynchronous else 1)
     seconds = 0.0
     found: list[float] = []
     while len(found) < case.history // 4 and seconds < patience:
         handle, point = running.pop(0)
         found.append(problem.evaluate(point))
         start = time.perf_counter()
-        optimiser.tell(handle, found[-1])
+        optimiser.tell(handle, {"y": found[-1]})
         running += optimiser.ask(1)
         seconds += time.perf_counter() - start
     return seconds / len(found), standing(found, values)
@@ -82,10 +84,10 @@ def main() -> int:
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in args.optimisers:  # imports and lazy set-up are not the peer's to pay for
-        measure(name, Case(history=20, dim=2), args.patience)
+        measure(OPTIMISERS[name], Case(history=20, dim=2), args.patience)
     leads = []
     for label in args.cases:
-        results = {name: measure(name, CASES[label], args.patience) for name in args.optimisers}
+        results = {name: measure(OPTIMISERS[name], CASES[label], args.patience) for name in args.optimisers}
         cells = (f"{name} {1e3 * t:.2f} ms (top {rank:.0%})   " for name, (t, rank) in results.items())
         print(f"{label:14}" + "".join(cells), flush=True)
         (first, rank), *others = results.values()

@@ -1,7 +1,7 @@
 """Times the dashboard in headless Chromium, beside optuna-dashboard on the same results.
 
-python dashboard.py                 all three
-python dashboard.py peer --shots .  also save a screenshot of each
+python -m benchmarks.timings.dashboard                 all three
+python -m benchmarks.timings.dashboard peer --shots .  also save a screenshot of each
 """
 
 import argparse
@@ -14,12 +14,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-import browsing
-import histories
 import krige
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.storages.journal import JournalFileBackend
+
+from benchmarks.timings import browsing, histories
 
 PARAMS = 20
 

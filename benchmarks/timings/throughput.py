@@ -13,7 +13,7 @@ from pathlib import Path
 import krige
 
 WORKERS, SECONDS = 8, 6
-HERE = Path(__file__).parent
+ROOT = Path(__file__).parents[2]
 SPEC = {
     "objectives": {"y": "minimize"},
     "params": {f"x{i}": {"type": "float", "low": 0, "high": 1} for i in range(10)},
@@ -49,7 +49,7 @@ def python_workers() -> float:
 
 
 def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, cwd=HERE, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def fastest(output: str) -> float:
@@ -57,7 +57,7 @@ def fastest(output: str) -> float:
 
 
 def main() -> None:
-    peers = output_of(sys.executable, "peer_throughput.py")
+    peers = output_of(sys.executable, "-m", "benchmarks.timings.peer_throughput")
     print(peers, end="")
     many = fastest(output_of("cargo", "bench", "--quiet", "--bench", "load", "--", "throughput"))
     for name, rate in (("krige-python", python_workers()), ("krige-many", many)):

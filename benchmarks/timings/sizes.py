@@ -1,7 +1,7 @@
 """Times each command, Python call and page on studies of several sizes, in milliseconds.
 
-python sizes.py                                   everything
-python sizes.py --only commands --sizes 10000x20  one interface, and one size
+python -m benchmarks.timings.sizes                                   everything
+python -m benchmarks.timings.sizes --only commands --sizes 10000x20  one interface, and one size
 
 RPCs are timed through the commands and calls that make them. "alone" is with no coordinator running.
 """
@@ -16,8 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import browsing
-import histories
+from benchmarks.timings import browsing, histories
 
 SIZES = [f"{trials}x{params}" for trials in (100, 10_000, 100_000) for params in (2, 20, 200)]
 Timings = Iterator[tuple[str, float]]

@@ -1,0 +1,1 @@
+"""Measures krige against its peers. docs/benchmarks.md is the manual."""

@@ -1,0 +1,1 @@
+"""Runs optimisers on simulated workers, keeps their runs, and compares them."""
