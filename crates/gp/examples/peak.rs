@@ -31,7 +31,7 @@ fn main() {
     for (size, dim) in [(100, 10), (300, 20), (428, 20), (300, 200)] {
         let kernel = Distance { additive: 1.0, ..Distance::new(Shape::Matern52, vec![1.0; dim], 1.0) };
         let mut gp = Gp::new(Hyper { bowl: 0.3, ..Hyper::new(vec![Axis::Ordered; dim], kernel, 0.01) });
-        gp.extend(scattered(dim, size).as_ref()).expect("there is noise");
+        gp.extend(scattered(dim, size).as_ref(), &vec![0.0; size]).expect("there is noise");
         let candidates = scattered(dim, CANDIDATES);
         // A triangular product, and for each covariance 9 operations per axis and 35 for the Matérn function.
         let operations = CANDIDATES * size * (size + 9 * dim + 35);

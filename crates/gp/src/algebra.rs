@@ -21,16 +21,16 @@ pub fn product(wanted: BlockStructure, scale: f64, left: Part, right: Part) -> M
     result
 }
 
-/// L⁻¹, where L·Lᵀ = `covariance` + `noise`·I. Only the lower triangle is read.
+/// L⁻¹, where L·Lᵀ = `covariance` + diag(`noises`). Only the lower triangle is read.
 ///
 /// Nearly equal points can defeat the factorisation, so it climbs a ladder of jitters, relative to `variance`.
-pub fn inverse_factor(covariance: MatRef<f64>, noise: f64, variance: f64) -> Result<Mat<f64>, Singular> {
+pub fn inverse_factor(covariance: MatRef<f64>, noises: &[f64], variance: f64) -> Result<Mat<f64>, Singular> {
     let size = covariance.nrows();
     let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
     let mut factor = Mat::zeros(size, size);
     for jitter in [0.0, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2] {
         factor.copy_from_triangular_lower(covariance);
-        (0..size).for_each(|i| factor[(i, i)] += noise + jitter * variance);
+        (0..size).for_each(|i| factor[(i, i)] += noises[i] + jitter * variance);
         let stack = MemStack::new(&mut scratch);
         if cholesky_in_place(factor.as_mut(), Default::default(), Par::Seq, stack, Default::default()).is_ok() {
             let mut inverse = Mat::zeros(size, size);

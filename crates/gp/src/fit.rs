@@ -27,6 +27,15 @@ impl Targets<'_> {
         self.at(offset).targets
     }
 
+    /// How far each loss is above the best, in standard deviations of the targets at an offset of 1.
+    /// Fixed targets have no best, and all their heights are 0.
+    pub fn heights(self) -> Vec<f64> {
+        match self {
+            Self::Fixed(fixed) => vec![0.0; fixed.len()],
+            Self::Warped(warp) => warp.heights(),
+        }
+    }
+
     pub(crate) fn at(self, offset: f64) -> Warped {
         match self {
             Self::Fixed(fixed) => {
@@ -64,7 +73,10 @@ impl Fitting<'_> {
 
     /// The process with these hyperparameters, given the data.
     pub fn posterior(&self, hyper: &Hyper) -> Result<Gp, Singular> {
-        Gp::trained(hyper.clone(), self.points, &self.targets.values(hyper.offset))
+        let mut gp = Gp::new(hyper.clone());
+        gp.extend(self.points, &self.targets.heights())?;
+        gp.set_targets(&self.targets.values(hyper.offset));
+        Ok(gp)
     }
 
     /// The negative log posterior, which is comparable between kernels and warps. Infinite if there is none.
@@ -81,6 +93,7 @@ impl Fitting<'_> {
 struct Posterior<'a> {
     start: &'a Hyper,
     data: Fitting<'a>,
+    heights: Vec<f64>,
     /// The free knobs' places among all.
     free: Vec<usize>,
     roles: Vec<Role>,
@@ -92,7 +105,7 @@ impl<'a> Posterior<'a> {
     /// Also returns the logarithms to start from.
     fn new(start: &'a Hyper, data: Fitting<'a>) -> (Self, Vec<f64>) {
         let (free, roles, low, high, mut logs): (_, _, _, _, Vec<f64>) = Default::default();
-        let mut problem = Self { start, data, free, roles, low, high };
+        let mut problem = Self { start, data, heights: data.targets.heights(), free, roles, low, high };
         for (place, knob) in start.clone().knobs().into_iter().enumerate() {
             let belief = data.prior.of(knob.role);
             if belief.spread > 0.0 {
@@ -139,7 +152,7 @@ impl Gradient for Posterior<'_> {
     fn cost_and_gradient(&self, logs: &Vec<f64>) -> Result<(f64, Vec<f64>), Singular> {
         let hyper = self.hyper(logs);
         let Warped { targets, log_stretch, slopes } = self.data.targets.at(hyper.offset);
-        let Likelihood { loss, gradient: mut all, by_targets } = Likelihood::of(&hyper, self.data.points, &targets)?;
+        let Likelihood { loss, gradient: mut all, by_targets } = Likelihood::of(&hyper, self.data.points, &targets, &self.heights)?;
         all.push(dot(&by_targets, &slopes.0) - slopes.1);
         let mut gradient: Vec<f64> = self.free.iter().map(|&place| all[place]).collect();
         let cost = (loss - log_stretch + self.data.prior.penalty(&self.roles, logs, &mut gradient)) / self.scale();
@@ -168,8 +181,8 @@ mod tests {
         let coordinate = |i: usize, j: usize| ((i * 31 + j * j * 17) % 41) as f64 / 41.0;
         let points = faer::Mat::from_fn(15, 30, |i, j| if i == 14 { (j % 3) as f64 } else { coordinate(i, j) });
         let warp = Warp::new(&points.col_iter().map(|x| (4.0 * x[0] + x[1]).exp()).collect::<Vec<_>>(), 10.0);
-        let data =
-            Fitting { points: points.as_ref(), targets: Targets::Warped(&warp), prior: Prior::new(15), tolerance: 1.0 };
+        let prior = Prior { noise_growth: Prior::new(15).noise, ..Prior::new(15) };
+        let data = Fitting { points: points.as_ref(), targets: Targets::Warped(&warp), prior, tolerance: 1.0 };
         let ard = Distance::new(Shape::Matern52, (1..=15).map(|i| 0.2 * i as f64).collect(), 1.5);
         let pair = |shape| Factor::stationary(vec![3, 14], Distance::new(shape, vec![0.4, 0.9], 0.7));
         let terms = vec![
@@ -184,7 +197,7 @@ mod tests {
             Kernel::additive(15),
         ];
         for (kernel, degrees) in kernels.iter().flat_map(|kernel| [(kernel, None), (kernel, Some(5.0))]) {
-            let start = Hyper { offset: 0.2, bowl: 0.4, degrees, ..Hyper::new(axes, kernel.clone(), 0.02) };
+            let start = Hyper { noise_growth: 0.05, offset: 0.2, bowl: 0.4, degrees, ..Hyper::new(axes, kernel.clone(), 0.02) };
             let (problem, logs) = Posterior::new(&start, data);
             assert!((problem.cost(&logs).unwrap() * problem.scale() - data.cost(&start)).abs() < 1e-9);
             for (index, slope) in problem.gradient(&logs).unwrap().iter().enumerate() {

@@ -18,6 +18,8 @@ pub struct Gp {
     /// The prior mean is this constant plus a trend.
     mean: f64,
     trends: Vec<f64>,
+    /// The variance that each point's observation adds.
+    pub(crate) noises: Vec<f64>,
     /// W·(y − prior mean): how many standard deviations each value lies from what the earlier points predicted.
     pub(crate) surprises: Vec<f64>,
     /// As of the last targets that were set: assumed values say nothing about how surprising the function is.
@@ -50,14 +52,14 @@ impl Gp {
     /// The prior.
     pub fn new(hyper: Hyper) -> Self {
         let (mean, tails) = (hyper.constant.unwrap_or(0.0), hyper.degrees.map_or(Tails::Normal, Tails::Student));
-        let (trends, surprises) = Default::default();
-        Self { inputs: Inputs::new(hyper), whitener: Mat::new(), mean, trends, surprises, tails, dispersion: 1.0 }
+        let (trends, noises, surprises) = Default::default();
+        Self { inputs: Inputs::new(hyper), whitener: Mat::new(), mean, trends, noises, surprises, tails, dispersion: 1.0 }
     }
 
     /// The posterior, given a target at each point (column).
     pub fn trained(hyper: Hyper, points: MatRef<f64>, targets: &[f64]) -> Result<Self, Singular> {
         let mut gp = Self::new(hyper);
-        gp.extend(points)?;
+        gp.extend(points, &vec![0.0; targets.len()])?;
         gp.set_targets(targets);
         Ok(gp)
     }
@@ -96,21 +98,22 @@ impl Gp {
         self.whitener.submatrix(0, 0, self.len(), self.len())
     }
 
-    /// Adds points at O(n²) each. Until [`Self::set_targets`], each is believed to equal its predicted mean.
-    pub fn extend(&mut self, points: MatRef<f64>) -> Result<(), Singular> {
-        self.assume(points, |predicted| predicted.mean).map(drop)
+    /// Adds points at O(n²) each, with the [heights](crate::Targets::heights) of their observations.
+    /// Until [`Self::set_targets`], each is believed to equal its predicted mean.
+    pub fn extend(&mut self, points: MatRef<f64>, heights: &[f64]) -> Result<(), Singular> {
+        self.append(points, &self.hyper().noises(heights), |predicted| predicted.mean).map(drop)
     }
 
     /// Adds points with the values that `choose` gives them, and returns those. It sees each point's prediction,
     /// noise included, given all points before it.
     pub fn assume(&mut self, points: MatRef<f64>, choose: impl FnMut(Prediction) -> f64) -> Result<Vec<f64>, Singular> {
-        self.append(points, self.hyper().noise, choose)
+        self.append(points, &vec![self.hyper().noise; points.ncols()], choose)
     }
 
     pub(crate) fn append(
         &mut self,
         points: MatRef<f64>,
-        noise: f64,
+        noises: &[f64],
         mut choose: impl FnMut(Prediction) -> f64,
     ) -> Result<Vec<f64>, Singular> {
         let (old, new) = (self.len(), points.ncols());
@@ -121,7 +124,7 @@ impl Gp {
         let whitener = self.whitener.submatrix(0, 0, old, old);
         let white = product(Full, 1.0, (whitener, Lower), (cross, Full));
         let rest = product(Lower, -1.0, (white.transpose(), Full), (white.as_ref(), Full)) + own.transpose();
-        let corner = inverse_factor(rest.as_ref(), noise, self.inputs.variance(first))
+        let corner = inverse_factor(rest.as_ref(), noises, self.inputs.variance(first))
             .inspect_err(|_| self.inputs.truncate(old))?;
         let weights = product(Full, 1.0, (white.transpose(), Full), (whitener, Lower));
         let side = product(Full, -1.0, (corner.as_ref(), Lower), (weights.as_ref(), Full));
@@ -131,6 +134,7 @@ impl Gp {
         }
         self.whitener.submatrix_mut(old, 0, new, old).copy_from(&side);
         self.whitener.submatrix_mut(old, old, new, new).copy_from(&corner);
+        self.noises.extend(noises);
 
         // Row j of the corner turns the new points' residuals into the surprise of point j.
         let (mut values, mut residuals) = (Vec::with_capacity(new), Vec::with_capacity(new));
@@ -152,6 +156,7 @@ impl Gp {
     pub fn truncate(&mut self, len: usize) {
         self.inputs.truncate(len);
         self.trends.truncate(len);
+        self.noises.truncate(len);
         self.surprises.truncate(len);
     }
 
@@ -174,7 +179,8 @@ impl Gp {
 
     /// The posterior mean at each of the GP's own points, given the `targets` that it was given.
     pub fn denoise(&self, targets: &[f64]) -> Vec<f64> {
-        targets.iter().zip(self.weights()).map(|(target, weight)| target - self.hyper().noise * weight).collect()
+        let errors = self.noises.iter().zip(self.weights()).map(|(noise, weight)| noise * weight);
+        targets.iter().zip(errors).map(|(target, error)| target - error).collect()
     }
 
     fn whitened(&self, points: MatRef<f64>, with_slopes: bool) -> (Covariance, Mat<f64>) {

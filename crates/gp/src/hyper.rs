@@ -25,6 +25,8 @@ pub struct Hyper {
     pub kernel: Kernel,
     /// The variance that each observation adds.
     pub noise: f64,
+    /// An observation also adds this times the square of its [height](crate::Targets::heights).
+    pub noise_growth: f64,
     /// Of the [`crate::Warp`] that makes the targets, if one does.
     pub offset: f64,
     /// The prior mean's constant; `None` takes the likeliest.
@@ -38,7 +40,8 @@ pub struct Hyper {
 impl Hyper {
     /// A Gaussian process with a constant mean.
     pub fn new(axes: impl Into<Arc<[Axis]>>, kernel: impl Into<Kernel>, noise: f64) -> Self {
-        Self { axes: axes.into(), kernel: kernel.into(), noise, offset: 1.0, constant: None, bowl: 0.0, degrees: None }
+        let (axes, kernel) = (axes.into(), kernel.into());
+        Self { axes, kernel, noise, noise_growth: 0.0, offset: 1.0, constant: None, bowl: 0.0, degrees: None }
     }
 
     /// How many coordinates a point has.
@@ -51,10 +54,15 @@ impl Hyper {
         self.kernel.lengthscales(self.dim())
     }
 
-    /// The kernel's, then the noise and the offset.
+    /// The variance that an observation adds at each of these heights.
+    pub(crate) fn noises(&self, heights: &[f64]) -> Vec<f64> {
+        heights.iter().map(|height| self.noise + self.noise_growth * height * height).collect()
+    }
+
+    /// The kernel's, then the noise, its growth, and the offset.
     pub(crate) fn knobs(&mut self) -> Vec<Knob<'_>> {
         let mut knobs = self.kernel.knobs(self.axes.len());
-        let others = [(&mut self.noise, Role::Noise), (&mut self.offset, Role::Offset)];
+        let others = [(&mut self.noise, Role::Noise), (&mut self.noise_growth, Role::NoiseGrowth), (&mut self.offset, Role::Offset)];
         knobs.extend(others.map(|(value, role)| Knob { value, role, unit: 1.0 }));
         knobs
     }

@@ -13,7 +13,7 @@ use crate::{Hyper, Map, Singular};
 pub struct Likelihood {
     /// The negative log likelihood.
     pub loss: f64,
-    /// By the logarithms of the kernel's knobs, and then of the noise.
+    /// By the logarithms of the kernel's knobs, then of the noise, and then of its growth.
     pub gradient: Vec<f64>,
     pub by_targets: Vec<f64>,
 }
@@ -30,7 +30,7 @@ pub fn loss(degrees: Option<f64>, whitener: MatRef<f64>, beta: f64) -> (f64, f64
 }
 
 impl Likelihood {
-    pub fn of(hyper: &Hyper, points: MatRef<f64>, targets: &[f64]) -> Result<Self, Singular> {
+    pub fn of(hyper: &Hyper, points: MatRef<f64>, targets: &[f64], heights: &[f64]) -> Result<Self, Singular> {
         let mut inputs = Inputs::new(hyper.clone());
         inputs.push(points);
         // One triangle serves, unless a knob moves the points' features.
@@ -38,7 +38,8 @@ impl Likelihood {
             hyper.kernel.terms.iter().flatten().any(|it| matches!(it.map, Map::Circle { .. } | Map::Radius { .. }));
         let rows = |column: usize| if is_whole { targets.len() } else { column + 1 };
         let covariance = inputs.covariance(points, true, rows);
-        let whitener = inverse_factor(covariance.values().transpose(), hyper.noise, inputs.variance(points.col(0)))?;
+        let noises = hyper.noises(heights);
+        let whitener = inverse_factor(covariance.values().transpose(), &noises, inputs.variance(points.col(0)))?;
         let trends: Vec<f64> = points.col_iter().map(|point| hyper.trend(point)).collect();
         let (_, surprises) = whiten(whitener.as_ref(), targets, &trends, hyper.constant);
         let (loss, pull) = loss(hyper.degrees, whitener.as_ref(), surprises.squared_norm_l2());
@@ -48,16 +49,18 @@ impl Likelihood {
         let alpha = alpha.col_as_slice(0);
         let wanted = if is_whole { Full } else { Upper };
         let mut precision = product(wanted, 1.0, (whitener.transpose(), Upper), (whitener.as_ref(), Lower));
-        let (mut gradient, mut noise) = (vec![0.0; inputs.hyper.kernel.knobs(hyper.dim()).len()], 0.0);
+        let mut gradient = vec![0.0; inputs.hyper.kernel.knobs(hyper.dim()).len()];
+        let (mut by_noise, mut by_growth) = (0.0, 0.0);
         for (column, query) in points.col_iter().enumerate() {
             let weights = &mut precision.col_as_slice_mut(column)[..rows(column)];
             weights.iter_mut().zip(alpha).for_each(|(m, a)| *m -= pull * a * alpha[column]);
             let halved = if is_whole { 0..weights.len() } else { column..column + 1 };
             weights[halved].iter_mut().for_each(|weight| *weight *= 0.5);
-            noise += weights[column] * hyper.noise;
+            by_noise += weights[column] * hyper.noise;
+            by_growth += weights[column] * (noises[column] - hyper.noise);
             inputs.add_gradient(Weighted { query, covariance: &covariance, column, weights }, By::Knobs, &mut gradient);
         }
-        gradient.push(noise);
+        gradient.extend([by_noise, by_growth]);
         Ok(Self { loss, gradient, by_targets: alpha.iter().map(|a| pull * a).collect() })
     }
 }

@@ -67,7 +67,7 @@ impl<'a> Paths<'a> {
         let mut normal = |j: usize, variance: f64| spreads[j] * variance.sqrt() * rng.sample::<f64, _>(StandardNormal);
         let amplitudes = Mat::from_fn(WAVES, count, |_, j| normal(j, 2.0 * distance.variance() / WAVES as f64));
         let prior = product(Full, 1.0, (waves.at(known, 0.0).transpose(), Full), (amplitudes.as_ref(), Full));
-        let noisy = Mat::from_fn(gp.len(), count, |i, j| prior[(i, j)] + normal(j, hyper.noise));
+        let noisy = Mat::from_fn(gp.len(), count, |i, j| prior[(i, j)] + normal(j, gp.noises[i]));
         let white = product(Full, 1.0, (gp.whitener(), Lower), (noisy.as_ref(), Full));
         let missed = Mat::from_fn(gp.len(), count, |i, j| gp.surprises[i] - white[(i, j)]);
         Self::explaining(Cow::Borrowed(gp), Some((waves, amplitudes)), missed)
@@ -75,7 +75,8 @@ impl<'a> Paths<'a> {
 
     fn anchored(mut gp: Gp, anchors: MatRef<f64>, spreads: &[f64], rng: &mut impl Rng) -> Result<Self, Singular> {
         let known = gp.len();
-        gp.append(anchors, ANCHOR_NOISE * gp.inputs.variance(anchors.col(0)), |predicted| predicted.mean)?;
+        let noises = vec![ANCHOR_NOISE * gp.inputs.variance(anchors.col(0)); anchors.ncols()];
+        gp.append(anchors, &noises, |predicted| predicted.mean)?;
         let drawn = |i: usize, j: usize| {
             if i < known { gp.surprises[i] } else { spreads[j] * rng.sample::<f64, _>(StandardNormal) }
         };

@@ -46,6 +46,7 @@ pub enum Role {
     /// An exponent of the radius's warp.
     Bend,
     Noise,
+    NoiseGrowth,
     Offset,
     Fixed,
 }
@@ -72,6 +73,8 @@ pub struct Prior {
     pub sharpness: LogNormal,
     /// Of [`crate::Hyper::noise`].
     pub noise: LogNormal,
+    /// Of [`crate::Hyper::noise_growth`].
+    pub noise_growth: LogNormal,
     /// Of [`crate::Hyper::offset`].
     pub offset: LogNormal,
 }
@@ -87,14 +90,15 @@ impl Prior {
             additive: belief(15.0, 2.0, 1e-3, 1e4),
             sharpness: belief(2.0, 1.5, 0.01, 100.0),
             noise: belief(1e-3, 3.0, 1e-8, 2.0),
+            noise_growth: LogNormal::FIXED,
             offset: belief(1.0, 2.0, 0.02, 100.0),
         }
     }
 
     /// The same bounds and no other belief, for a fit by maximum likelihood.
     pub fn flat(mut self) -> Self {
-        let Self { lengthscale, joint, additive, sharpness, noise, offset, .. } = &mut self;
-        for belief in [lengthscale, joint, additive, sharpness, noise, offset] {
+        let Self { lengthscale, joint, additive, sharpness, noise, noise_growth, offset, .. } = &mut self;
+        for belief in [lengthscale, joint, additive, sharpness, noise, noise_growth, offset] {
             belief.spread = if belief.spread > 0.0 { f64::INFINITY } else { 0.0 };
         }
         Self { scatter: f64::INFINITY, ..self }
@@ -110,6 +114,7 @@ impl Prior {
             Role::Period => belief(0.2, f64::INFINITY, 0.004, 0.7),
             Role::Bend => belief(1.5, f64::INFINITY, 1.0, 2.0),
             Role::Noise => self.noise,
+            Role::NoiseGrowth => self.noise_growth,
             Role::Offset => self.offset,
             Role::Fixed => LogNormal::FIXED,
         }

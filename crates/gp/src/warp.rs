@@ -1,6 +1,6 @@
 //! Turns losses into targets that a stationary GP can fit.
 
-use crate::Prediction;
+use crate::{Prediction, Tails};
 
 /// target = ln(1 + gap/offset), standardised, where a gap is the distance above the best loss, in units of the median one.
 ///
@@ -9,16 +9,46 @@ use crate::Prediction;
 #[derive(Clone, Debug)]
 pub struct Warp {
     gaps: Vec<f64>,
-    /// Half the best loss, and half the median gap.
-    origin: (f64, f64),
+    ruler: Ruler,
+}
+
+/// Measures a loss's gap.
+#[derive(Clone, Debug, Default)]
+struct Ruler {
+    /// Half the best loss, so that no difference overflows.
+    best: f64,
+    /// Half the median gap.
+    typical: f64,
     widest: f64,
+    /// With [`Warp::ranked`], the sorted losses, and how far their ranks reach.
+    ranks: Option<(Vec<f64>, f64)>,
+}
+
+impl Ruler {
+    fn gap(&self, loss: f64) -> f64 {
+        let loss = if loss.is_finite() { loss } else { f64::INFINITY };
+        let gap = (0.5 * loss - self.best) / self.typical;
+        match &self.ranks {
+            Some((sorted, reach)) if gap > 1.0 => 1.0 + reach * normal_score(sorted, loss).clamp(0.0, 1.0),
+            _ => gap.min(self.widest),
+        }
+    }
+}
+
+/// Where a loss would lie among as many normal ones: −1 for the best, 0 for the median, and 1 for the worst.
+fn normal_score(sorted: &[f64], loss: f64) -> f64 {
+    let count = sorted.len() as f64;
+    let below = sorted.partition_point(|&other| other < loss);
+    let not_above = sorted.partition_point(|&other| other <= loss);
+    let rank = (0.5 * (below + not_above) as f64).clamp(0.5, count - 0.5);
+    let deviations = |rank: f64| Tails::Normal.quantile(Prediction { mean: 0.0, variance: 1.0 }, rank / count);
+    deviations(rank) / deviations(count - 0.5).max(f64::EPSILON)
 }
 
 /// A warp at one offset, for going between targets and losses.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Scale {
-    origin: (f64, f64),
-    widest: f64,
+    ruler: Ruler,
     offset: f64,
     /// The mean and standard deviation of the logarithms.
     mean: f64,
@@ -33,14 +63,15 @@ impl Scale {
 
     /// The target that a new loss would have.
     pub fn target(&self, loss: f64) -> f64 {
-        let gap = ((0.5 * loss - self.origin.0) / self.origin.1).clamp(-0.9 * self.offset, self.widest);
+        let gap = self.ruler.gap(loss).max(-0.9 * self.offset);
         ((gap / self.offset).ln_1p() - self.mean) / self.sd
     }
 
     /// The expected loss where the function is at `target`, and targets are observed with variance `noise`.
+    /// A [ranked](Warp::ranked) warp has this way back only for the better half.
     pub fn loss(&self, target: f64, noise: f64) -> f64 {
         let gap = self.offset * (self.mean + self.sd * (target + 0.5 * self.sd * noise)).exp_m1();
-        2.0 * (self.origin.0 + self.origin.1 * gap)
+        2.0 * (self.ruler.best + self.ruler.typical * gap)
     }
 
     /// The mean and standard deviation of that. They take the logarithm's spread as at most 2, since beyond that the
@@ -49,7 +80,7 @@ impl Scale {
         let variance = predicted.variance.min(4.0 / (self.sd * self.sd));
         let level = (self.mean + self.sd * (predicted.mean + 0.5 * self.sd * (variance + noise))).exp();
         let sd = self.offset * level * (self.sd * self.sd * variance).exp_m1().sqrt();
-        (self.loss(predicted.mean, variance + noise), 2.0 * self.origin.1 * sd)
+        (self.loss(predicted.mean, variance + noise), 2.0 * self.ruler.typical * sd)
     }
 }
 
@@ -67,15 +98,30 @@ impl Warp {
 
     /// No gap counts as more than `widest`, which a loss that is not finite gets too.
     pub fn new(losses: &[f64], widest: f64) -> Self {
-        // Halved, so that no difference overflows.
         let mut sorted: Vec<f64> = losses.iter().filter(|loss| loss.is_finite()).map(|loss| 0.5 * loss).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let best = sorted.first().copied().unwrap_or(0.0);
         let above = &sorted[sorted.partition_point(|&loss| loss <= best)..];
         // The lower median, so that it is a sound value even if half have diverged.
         let typical = above.get(above.len().saturating_sub(1) / 2).map_or(1.0, |median| median - best);
-        let gap = |loss: &f64| if loss.is_finite() { ((0.5 * loss - best) / typical).min(widest) } else { widest };
-        Self { gaps: losses.iter().map(gap).collect(), origin: (best, typical), widest }
+        Self::measured(losses, Ruler { best, typical, widest, ranks: None })
+    }
+
+    /// Losses above the median count only by their order, and the worst has a gap of 1 + `reach`. That tames those
+    /// which diverged, and brings out the slope of a plateau on which nothing was learned.
+    pub fn ranked(losses: &[f64], reach: f64) -> Self {
+        let mut sorted = Vec::from_iter(losses.iter().map(|&loss| if loss.is_finite() { loss } else { f64::INFINITY }));
+        sorted.sort_unstable_by(f64::total_cmp);
+        Self::measured(losses, Ruler { ranks: Some((sorted, reach)), ..Self::new(losses, 1.0 + reach).ruler })
+    }
+
+    fn measured(losses: &[f64], ruler: Ruler) -> Self {
+        Self { gaps: losses.iter().map(|&loss| ruler.gap(loss)).collect(), ruler }
+    }
+
+    pub(crate) fn heights(&self) -> Vec<f64> {
+        let (logs, _, sd) = self.logs(1.0);
+        logs.iter().map(|log| log / sd).collect()
     }
 
     /// One for each loss.
@@ -85,19 +131,22 @@ impl Warp {
 
     /// The way back from those targets.
     pub fn scale(&self, offset: f64) -> Scale {
-        self.logs(offset).1
+        let (_, mean, sd) = self.logs(offset);
+        Scale { ruler: self.ruler.clone(), offset, mean, sd }
     }
 
-    fn logs(&self, offset: f64) -> (Vec<f64>, Scale) {
+    /// With their mean and standard deviation.
+    fn logs(&self, offset: f64) -> (Vec<f64>, f64, f64) {
         let count = self.gaps.len() as f64;
         let logs: Vec<f64> = self.gaps.iter().map(|gap| (gap / offset).ln_1p()).collect();
         let mean = logs.iter().sum::<f64>() / count;
         let sd = (logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / count).sqrt().max(1e-9 / offset.max(1.0));
-        (logs, Scale { origin: self.origin, widest: self.widest, offset, mean, sd })
+        (logs, mean, sd)
     }
 
     pub(crate) fn at(&self, offset: f64) -> Warped {
-        let (count, (logs, Scale { mean, sd, .. })) = (self.gaps.len() as f64, self.logs(offset));
+        let count = self.gaps.len() as f64;
+        let (logs, mean, sd) = self.logs(offset);
         let targets: Vec<f64> = logs.iter().map(|log| (log - mean) / sd).collect();
 
         let rises: Vec<f64> = self.gaps.iter().map(|gap| offset / (gap + offset)).collect();

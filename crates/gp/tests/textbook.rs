@@ -138,9 +138,9 @@ fn a_gp_grown_in_pieces_matches_a_dense_solve() {
     for hyper in hypers() {
         let mut gp = Gp::new(hyper.clone());
         for (start, count) in [(0, 1), (1, 20), (21, 1), (22, 23)] {
-            gp.extend(queries.as_ref()).unwrap();
+            gp.extend(queries.as_ref(), &vec![0.0; queries.ncols()]).unwrap();
             gp.truncate(start);
-            gp.extend(x.subcols(start, count)).unwrap();
+            gp.extend(x.subcols(start, count), &vec![0.0; count]).unwrap();
         }
         gp.set_targets(&targets(&x));
         assert_predicts(&gp, &queries, &dense(&hyper, &x, &targets(&x), None, &queries));

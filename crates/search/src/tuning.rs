@@ -14,8 +14,28 @@ pub struct Tuning {
     /// Progress comes by rounds, so it also waits for so many results for each running trial.
     pub patience_per_worker: usize,
 
-    /// The most results that a model starts with: those nearest to the best ones.
+    /// The most results that a model starts with. Most are those nearest to the best ones.
     pub members: usize,
+    /// This share of them are the latest results.
+    pub latest_share: f64,
+    /// And this share are from further and further away.
+    pub far_share: f64,
+    /// The likeliest lengthscale, over the root of the number of axes.
+    pub lengthscale: f64,
+    /// The standard deviation of its logarithm.
+    pub lengthscale_spread: f64,
+    /// The likeliest sharpness of the one-parameter terms.
+    pub sharpness: f64,
+    /// Bad settings are erratic, and good ones steady. The likeliest [`krige_gp::Hyper::noise_growth`].
+    pub noise_growth: f64,
+    /// The standard deviation of its logarithm.
+    pub noise_growth_spread: f64,
+    /// Losses above the median count by their order alone, and the worst as so many typical gaps beyond it.
+    pub rank_reach: f64,
+    /// x
+    pub cold: usize,
+    /// x
+    pub observed_anchor: bool,
     /// Where it has seen nothing, search expects the walls to be a little worse than the middle. Otherwise their
     /// uncertainty alone draws trial after trial to them.
     pub bowl: f64,
@@ -26,6 +46,8 @@ pub struct Tuning {
 
     /// A model whose hyperparameters were fitted to its own few points is too sure of itself, by about this factor.
     pub inflation: f64,
+    /// The fewer its results, the more so: this, over their number, is added to the factor.
+    pub early_inflation: f64,
     /// Each assumed trial makes the model larger, so `auto` turns to Thompson sampling once this many are out.
     /// Its draws differ by chance, and it assumes only the latest so many.
     pub pending_for_improvement: usize,
@@ -64,14 +86,25 @@ pub struct Tuning {
 impl Default for Tuning {
     fn default() -> Self {
         Self {
-            first_wave_width: 0.6,
+            first_wave_width: 0.7,
             patience: 300,
             patience_per_worker: 8,
             members: 300,
-            bowl: 1.3,
+            latest_share: 0.15,
+            far_share: 0.15,
+            lengthscale: 0.45,
+            lengthscale_spread: 0.6,
+            sharpness: 4.0,
+            noise_growth: 0.09,
+            noise_growth_spread: 2.0,
+            rank_reach: 2.0,
+            cold: 50,
+            observed_anchor: false,
+            bowl: 0.6,
             widest_gap: 10.0,
             fit_tolerance: 0.5,
-            inflation: 1.7,
+            inflation: 1.2,
+            early_inflation: 20.0,
             pending_for_improvement: 128,
             furthest_lie: 1.0,
             furthest_forecast: 3.0,
@@ -93,6 +126,10 @@ impl Default for Tuning {
 impl Tuning {
     /// The beliefs about a model's hyperparameters, in so many dimensions.
     pub(crate) fn prior(&self, dim: usize) -> Prior {
-        Prior::new(dim)
+        let mut prior = Prior::new(dim);
+        prior.lengthscale.median = self.lengthscale * (dim as f64).sqrt();
+        prior.lengthscale.spread = self.lengthscale_spread;
+        prior.sharpness.median = self.sharpness;
+        prior
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use krige_core::SearchOptions;
 use krige_gp::{Hyper, Scale, Singular};
 
-use super::members::nearest_to_best;
+use super::members;
 use super::posterior::{Posterior, Process};
 use super::recipe::Recipe;
 use super::targets::Data;
@@ -88,8 +88,9 @@ impl Model {
         self.process.gp.hyper()
     }
 
-    /// Takes in the new results, and drops any running trials that were assumed.
-    pub fn update(&mut self, history: &History, around_fit: &AroundFit) -> Result<(), Singular> {
+    /// Takes in the new results, and drops any running trials that were assumed. Of too many results, it holds
+    /// mostly those round the `anchors`.
+    pub fn update(&mut self, history: &History, anchors: &[usize], around_fit: &AroundFit) -> Result<(), Singular> {
         self.process.forget_assumed();
         let count = history.len();
         let is_revised = history.revision != self.seen.1;
@@ -97,35 +98,42 @@ impl Model {
             return Ok(());
         }
         if count >= self.members_due || is_revised {
-            self.rebuild(history, is_revised, around_fit.clone())?;
+            self.rebuild(history, anchors, is_revised, around_fit.clone())?;
         } else {
-            let new: Vec<usize> = (self.seen.0..count).filter(|&result| history.has(self.output, result)).collect();
-            if !new.is_empty() {
-                self.process.extend(history.gather(&new).as_ref())?;
-            }
-            self.members.extend(new);
+            self.members.extend((self.seen.0..count).filter(|&result| history.has(self.output, result)));
         }
         self.seen = (count, history.revision);
-        if !self.members.is_empty() {
-            let data = self.recipe.data(&self.values(history));
-            let targets = data.targets().values(self.hyper().offset);
-            self.process.gp.set_targets(&targets);
-            self.estimates = self.process.gp.denoise(&targets);
-            if self.output == Output::Failure {
-                self.ceiling = ceiling(history, &self.members, &self.estimates, self.tuning.alarming_failures);
-            }
-            if let Data::Warped(warp) = data {
-                self.scale = warp.scale(self.hyper().offset);
-            }
+        if self.members.is_empty() { Ok(()) } else { self.condition(history) }
+    }
+
+    /// Gives the process the members that it lacks, and all their targets.
+    fn condition(&mut self, history: &History) -> Result<(), Singular> {
+        let data = self.recipe.data(&self.values(history));
+        let held = self.process.gp.len();
+        self.process.extend(history.gather(&self.members[held..]).as_ref(), &data.targets().heights()[held..])?;
+        let targets = data.targets().values(self.hyper().offset);
+        self.process.gp.set_targets(&targets);
+        self.estimates = self.process.gp.denoise(&targets);
+        if self.output == Output::Failure {
+            self.ceiling = ceiling(history, &self.members, &self.estimates, self.tuning.alarming_failures);
+        }
+        if let Data::Warped(warp) = data {
+            self.scale = warp.scale(self.hyper().offset);
         }
         Ok(())
+    }
+
+    /// How many results it has seen, unless some have since been taken back.
+    pub fn seen(&self, history: &History) -> usize {
+        if history.revision == self.seen.1 { self.seen.0 } else { 0 }
     }
 
     fn values(&self, history: &History) -> Vec<f64> {
         self.members.iter().map(|&result| history.value(self.output, result)).collect()
     }
 
-    fn rebuild(&mut self, history: &History, is_revised: bool, around_fit: AroundFit) -> Result<(), Singular> {
+    /// Chooses the members anew, and fits them if that is due. The process is left empty.
+    fn rebuild(&mut self, history: &History, anchors: &[usize], is_revised: bool, around_fit: AroundFit) -> Result<(), Singular> {
         let count = history.len();
         // Many workers bring results faster than any fit could follow.
         let stride = history.concurrency().saturating_sub(self.tuning.members) / 3;
@@ -135,14 +143,13 @@ impl Model {
         let refitted =
             self.refit.take_if(|_| is_due).filter(|_| is_current).map(|refit| (**refit).clone()).transpose()?;
         let lengthscales = refitted.as_ref().unwrap_or(self.hyper()).lengthscales();
-        self.members = nearest_to_best(history, self.output, &lengthscales, self.tuning.members);
+        self.members = members::choose(history, self.output, anchors, &lengthscales, &self.tuning);
         self.members_due = count + 1;
         if self.members.is_empty() {
             self.process = Process::new(self.hyper().clone());
             return Ok(());
         }
         let points = history.gather(&self.members);
-        let own_points = points.clone();
         let values = self.values(history);
         let recipe = self.recipe.clone();
         let new_results = count.saturating_sub(self.learned_at);
@@ -172,7 +179,7 @@ impl Model {
             }
         }
         self.members_due = self.members_due.min(self.refit_due.max(count + 1));
-        self.process.extend(own_points.as_ref())
+        Ok(())
     }
 }
 

@@ -65,8 +65,9 @@ impl Process {
     }
 
     /// Adds the points of results, whose targets are still to be set. None may be assumed.
-    pub fn extend(&mut self, points: MatRef<f64>) -> Result<(), Singular> {
-        self.assume(points, &mut |predicted| predicted.mean)?;
+    pub fn extend(&mut self, points: MatRef<f64>, heights: &[f64]) -> Result<(), Singular> {
+        self.gp.extend(points, heights)?;
+        self.points.extend(points.col_iter().flat_map(|point| point.iter()));
         self.observed = self.gp.len();
         Ok(())
     }

@@ -5,7 +5,7 @@ use krige_core::{Estimator, Fixed, Kernel as Choice, Process, SearchOptions};
 use krige_gp::{Distance, Fitting, Gp, Hyper, Kernel, LogNormal, Prior, Scale, Shape, Singular, Targets, Warp};
 use rand::SeedableRng;
 
-use super::targets::Data;
+use super::targets::{Data, WorseHalf};
 use crate::history::{History, Output};
 use crate::{Random, Tuning};
 
@@ -36,7 +36,8 @@ pub struct Recipe {
     kernel: Choice,
     prior: Prior,
     tolerance: f64,
-    widest: f64,
+    worse_half: WorseHalf,
+    is_cold: usize,
 }
 
 impl Recipe {
@@ -76,7 +77,17 @@ impl Recipe {
         start.degrees = (is_objective && options.model == Process::StudentT).then_some(STUDENT_DEGREES);
         start.bowl = if matches!(output, Output::Constraint(_)) { 0.0 } else { tuning.bowl / (dim as f64).sqrt() };
         let mut tolerance = tuning.fit_tolerance;
-        let mut widest = tuning.widest_gap;
+        // Several objectives are weighed against each other in their own units, and so are repeats.
+        let mut worse_half = WorseHalf::Capped(tuning.widest_gap);
+        if is_objective && history.objectives == 1 && !options.repeats {
+            if tuning.rank_reach > 0.0 {
+                worse_half = WorseHalf::Ranked(tuning.rank_reach);
+            }
+            if tuning.noise_growth > 0.0 {
+                start.noise_growth = tuning.noise_growth;
+                prior.noise_growth = LogNormal { median: tuning.noise_growth, spread: tuning.noise_growth_spread, ..prior.noise };
+            }
+        }
         if options.estimator == Estimator::MaximumLikelihood {
             (prior, tolerance) = (prior.flat(), FINE_TOLERANCE);
         }
@@ -86,13 +97,14 @@ impl Recipe {
         if are_fixed.contains(&true) {
             // Values from outside describe the textbook model: standardised results, and a prior mean of zero.
             (start.offset, start.constant, start.bowl) = (Warp::STRAIGHT, Some(0.0), 0.0);
-            (prior.offset, widest) = (LogNormal::FIXED, Warp::STRAIGHT);
+            (prior.offset, worse_half) = (LogNormal::FIXED, WorseHalf::Capped(Warp::STRAIGHT));
+            (start.noise_growth, prior.noise_growth) = (0.0, LogNormal::FIXED);
         }
-        Self { output, start, kernel: choice, prior, tolerance, widest }
+        Self { output, start, kernel: choice, prior, tolerance, worse_half, is_cold: tuning.cold }
     }
 
     pub fn data(&self, values: &[f64]) -> Data {
-        Data::new(self.output, values, self.widest)
+        Data::new(self.output, values, self.worse_half)
     }
 
     /// Calls `learn` with no more than `most` of the points, evenly picked.
@@ -116,7 +128,7 @@ impl Recipe {
         new_results: usize,
     ) -> Result<Hyper, Singular> {
         let rng = &mut Random::seed_from_u64(values.iter().fold(0, |seed, value| seed ^ value.to_bits()));
-        let mut start = start.clone();
+        let mut start = if values.len() < self.is_cold { self.start.clone() } else { start.clone() };
         if self.kernel == Choice::Grammar {
             start = self.with_some(MOST_FOR_GRAMMAR, points, values, |data| {
                 let tries = new_results.min(MOST_WORK / WORK_OF_A_FIT / work(data.points));
@@ -137,8 +149,10 @@ impl Recipe {
         values: &[f64],
         telling: &[usize],
     ) -> Result<(Gp, Scale), Singular> {
-        (self.start.bowl, self.tolerance, self.widest) = (0.0, FINE_TOLERANCE, self.widest.max(WIDEST_FOR_PREDICTION));
         let is_textbook = self.start.offset == Warp::STRAIGHT;
+        let widest = if is_textbook { Warp::STRAIGHT } else { WIDEST_FOR_PREDICTION };
+        (self.start.bowl, self.tolerance, self.worse_half) = (0.0, FINE_TOLERANCE, WorseHalf::Capped(widest));
+        (self.start.noise_growth, self.prior.noise_growth) = (0.0, LogNormal::FIXED);
         let telling = if is_textbook { &Vec::from_iter(0..values.len()) } else { telling };
         let picked = Vec::from_iter(
             evenly(telling.len(), if is_textbook { usize::MAX } else { MOST_FITTED }).map(|j| telling[j]),
@@ -146,7 +160,7 @@ impl Recipe {
         let (some, their_values) = (gathered(points, &picked), Vec::from_iter(picked.iter().map(|&j| values[j])));
         let hyper = self.learn(&self.start, some.as_ref(), &their_values, 3 * picked.len())?;
         let mut hyper = self.with_some(MOST_FITTED, some.as_ref(), &their_values, |data| data.fit(&hyper))?;
-        let scale = Warp::new(&their_values, self.widest).scale(hyper.offset);
+        let scale = Warp::new(&their_values, widest).scale(hyper.offset);
         let targets = Vec::from_iter(values.iter().map(|&value| scale.target(value)));
         if telling.len() < values.len() {
             let (fixed, picked) = (LogNormal::FIXED, Vec::from_iter(evenly(values.len(), MOST_FITTED)));

@@ -9,6 +9,9 @@ use crate::Tuning;
 use crate::history::{History, Output};
 use crate::ranking::smallest;
 
+/// A Pareto front stands for itself by this many of its results.
+const MOST_ANCHORS: usize = 12;
+
 pub struct Surrogate {
     options: SearchOptions,
     pub tuning: Tuning,
@@ -34,7 +37,25 @@ impl Surrogate {
         if history.failures > 0 && self.models.len() == history.objectives + history.constraints {
             self.models.push(Model::new(&self.options, &self.tuning, history, Output::Failure));
         }
-        self.models.par_iter_mut().try_for_each(|model| model.update(history, around_fit))
+        let anchors = self.anchors(history);
+        self.models.par_iter_mut().try_for_each(|model| model.update(history, &anchors, around_fit))
+    }
+
+    /// The best results, as the models last rated them, so that a lucky one does not draw them away for good; and
+    /// any new best that they have still to rate.
+    fn anchors(&self, history: &History) -> Vec<usize> {
+        let seen = self.models[0].seen(history);
+        let mut best = Vec::from_iter(history.front.keys().filter(|&result| result >= seen));
+        if self.objectives > 1 || self.tuning.observed_anchor {
+            best = history.front.keys().collect();
+        } else if seen > 0 {
+            best.extend(self.front(history).keys());
+        }
+        if best.is_empty() {
+            // Until a result counts, the latest one is where search has got to.
+            best.push(history.len() - 1);
+        }
+        best.iter().copied().step_by(best.len().div_ceil(MOST_ANCHORS)).collect()
     }
 
     pub fn objectives(&self) -> &[Model] {

@@ -10,11 +10,22 @@ pub enum Data {
     Fixed(Vec<f64>),
 }
 
+/// What becomes of an objective's losses above the median.
+#[derive(Clone, Copy)]
+pub enum WorseHalf {
+    /// None counts as more than so many typical gaps above the best.
+    Capped(f64),
+    /// Only their order counts, and they reach so many typical gaps further.
+    Ranked(f64),
+}
+
 impl Data {
-    /// No loss counts as more than `widest` typical gaps above the best.
-    pub fn new(output: Output, values: &[f64], widest: f64) -> Self {
+    pub fn new(output: Output, values: &[f64], worse_half: WorseHalf) -> Self {
         match output {
-            Output::Objective(_) => Self::Warped(Warp::new(values, widest)),
+            Output::Objective(_) => Self::Warped(match worse_half {
+                WorseHalf::Capped(widest) => Warp::new(values, widest),
+                WorseHalf::Ranked(reach) => Warp::ranked(values, reach),
+            }),
             Output::Constraint(_) => Self::Fixed(squashed(values)),
             Output::Failure => Self::Fixed(values.to_vec()),
         }
