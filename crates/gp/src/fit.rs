@@ -80,7 +80,7 @@ impl Fitting<'_> {
     }
 
     /// The negative log posterior, which is comparable between kernels and warps. Infinite if there is none.
-    pub(crate) fn cost(&self, hyper: &Hyper) -> f64 {
+    pub fn cost(&self, hyper: &Hyper) -> f64 {
         let (problem, logs) = Posterior::new(hyper, *self);
         let likelihood = self.posterior(hyper).map_or(f64::NEG_INFINITY, |gp| gp.log_likelihood());
         let penalty = self.prior.penalty(&problem.roles, &logs, &mut logs.clone());
@@ -152,7 +152,8 @@ impl Gradient for Posterior<'_> {
     fn cost_and_gradient(&self, logs: &Vec<f64>) -> Result<(f64, Vec<f64>), Singular> {
         let hyper = self.hyper(logs);
         let Warped { targets, log_stretch, slopes } = self.data.targets.at(hyper.offset);
-        let Likelihood { loss, gradient: mut all, by_targets } = Likelihood::of(&hyper, self.data.points, &targets, &self.heights)?;
+        let Likelihood { loss, gradient: mut all, by_targets } =
+            Likelihood::of(&hyper, self.data.points, &targets, &self.heights)?;
         all.push(dot(&by_targets, &slopes.0) - slopes.1);
         let mut gradient: Vec<f64> = self.free.iter().map(|&place| all[place]).collect();
         let cost = (loss - log_stretch + self.data.prior.penalty(&self.roles, logs, &mut gradient)) / self.scale();
@@ -181,7 +182,8 @@ mod tests {
         let coordinate = |i: usize, j: usize| ((i * 31 + j * j * 17) % 41) as f64 / 41.0;
         let points = faer::Mat::from_fn(15, 30, |i, j| if i == 14 { (j % 3) as f64 } else { coordinate(i, j) });
         let warp = Warp::new(&points.col_iter().map(|x| (4.0 * x[0] + x[1]).exp()).collect::<Vec<_>>(), 10.0);
-        let prior = Prior { noise_growth: Prior::new(15).noise, ..Prior::new(15) };
+        let usual = Prior::new(15);
+        let prior = Prior { noise_growth: usual.noise, bowl: usual.joint, ..usual };
         let data = Fitting { points: points.as_ref(), targets: Targets::Warped(&warp), prior, tolerance: 1.0 };
         let ard = Distance::new(Shape::Matern52, (1..=15).map(|i| 0.2 * i as f64).collect(), 1.5);
         let pair = |shape| Factor::stationary(vec![3, 14], Distance::new(shape, vec![0.4, 0.9], 0.7));
@@ -197,7 +199,8 @@ mod tests {
             Kernel::additive(15),
         ];
         for (kernel, degrees) in kernels.iter().flat_map(|kernel| [(kernel, None), (kernel, Some(5.0))]) {
-            let start = Hyper { noise_growth: 0.05, offset: 0.2, bowl: 0.4, degrees, ..Hyper::new(axes, kernel.clone(), 0.02) };
+            let start =
+                Hyper { noise_growth: 0.05, offset: 0.2, bowl: 0.4, degrees, ..Hyper::new(axes, kernel.clone(), 0.02) };
             let (problem, logs) = Posterior::new(&start, data);
             assert!((problem.cost(&logs).unwrap() * problem.scale() - data.cost(&start)).abs() < 1e-9);
             for (index, slope) in problem.gradient(&logs).unwrap().iter().enumerate() {

@@ -53,7 +53,16 @@ impl Gp {
     pub fn new(hyper: Hyper) -> Self {
         let (mean, tails) = (hyper.constant.unwrap_or(0.0), hyper.degrees.map_or(Tails::Normal, Tails::Student));
         let (trends, noises, surprises) = Default::default();
-        Self { inputs: Inputs::new(hyper), whitener: Mat::new(), mean, trends, noises, surprises, tails, dispersion: 1.0 }
+        Self {
+            inputs: Inputs::new(hyper),
+            whitener: Mat::new(),
+            mean,
+            trends,
+            noises,
+            surprises,
+            tails,
+            dispersion: 1.0,
+        }
     }
 
     /// The posterior, given a target at each point (column).

@@ -31,7 +31,7 @@ pub struct Hyper {
     pub offset: f64,
     /// The prior mean's constant; `None` takes the likeliest.
     pub constant: Option<f64>,
-    /// The prior mean also has `bowl`·Σ(xᵢ − ½)² over the ordered axes, level outside [0, 1]. It is not fitted.
+    /// The prior mean also has `bowl`·Σ(xᵢ − ½)² over the ordered axes, level outside [0, 1].
     pub bowl: f64,
     /// Makes it a Student-t process (Shah, Wilson and Ghahramani, 2014) with so many degrees of freedom, above 2.
     pub degrees: Option<f64>,
@@ -59,10 +59,15 @@ impl Hyper {
         heights.iter().map(|height| self.noise + self.noise_growth * height * height).collect()
     }
 
-    /// The kernel's, then the noise, its growth, and the offset.
+    /// The kernel's, then the noise, its growth, the bowl, and the offset.
     pub(crate) fn knobs(&mut self) -> Vec<Knob<'_>> {
         let mut knobs = self.kernel.knobs(self.axes.len());
-        let others = [(&mut self.noise, Role::Noise), (&mut self.noise_growth, Role::NoiseGrowth), (&mut self.offset, Role::Offset)];
+        let others = [
+            (&mut self.noise, Role::Noise),
+            (&mut self.noise_growth, Role::NoiseGrowth),
+            (&mut self.bowl, Role::Bowl),
+            (&mut self.offset, Role::Offset),
+        ];
         knobs.extend(others.map(|(value, role)| Knob { value, role, unit: 1.0 }));
         knobs
     }

@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use faer::MatRef;
 use libm::lgamma;
 
-use crate::algebra::{Full, Lower, Upper, inverse_factor, product, whiten};
+use crate::algebra::{Full, Lower, Upper, dot, inverse_factor, product, whiten};
 use crate::factor::By;
 use crate::inputs::{Inputs, Weighted};
 use crate::{Hyper, Map, Singular};
@@ -13,7 +13,7 @@ use crate::{Hyper, Map, Singular};
 pub struct Likelihood {
     /// The negative log likelihood.
     pub loss: f64,
-    /// By the logarithms of the kernel's knobs, then of the noise, and then of its growth.
+    /// By the logarithms of the kernel's knobs, then of the noise, its growth, and the bowl.
     pub gradient: Vec<f64>,
     pub by_targets: Vec<f64>,
 }
@@ -60,7 +60,7 @@ impl Likelihood {
             by_growth += weights[column] * (noises[column] - hyper.noise);
             inputs.add_gradient(Weighted { query, covariance: &covariance, column, weights }, By::Knobs, &mut gradient);
         }
-        gradient.extend([by_noise, by_growth]);
+        gradient.extend([by_noise, by_growth, -pull * dot(alpha, &trends)]);
         Ok(Self { loss, gradient, by_targets: alpha.iter().map(|a| pull * a).collect() })
     }
 }

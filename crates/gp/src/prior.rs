@@ -47,6 +47,7 @@ pub enum Role {
     Bend,
     Noise,
     NoiseGrowth,
+    Bowl,
     Offset,
     Fixed,
 }
@@ -75,6 +76,8 @@ pub struct Prior {
     pub noise: LogNormal,
     /// Of [`crate::Hyper::noise_growth`].
     pub noise_growth: LogNormal,
+    /// Of [`crate::Hyper::bowl`].
+    pub bowl: LogNormal,
     /// Of [`crate::Hyper::offset`].
     pub offset: LogNormal,
 }
@@ -91,14 +94,15 @@ impl Prior {
             sharpness: belief(2.0, 1.5, 0.01, 100.0),
             noise: belief(1e-3, 3.0, 1e-8, 2.0),
             noise_growth: LogNormal::FIXED,
+            bowl: LogNormal::FIXED,
             offset: belief(1.0, 2.0, 0.02, 100.0),
         }
     }
 
     /// The same bounds and no other belief, for a fit by maximum likelihood.
     pub fn flat(mut self) -> Self {
-        let Self { lengthscale, joint, additive, sharpness, noise, noise_growth, offset, .. } = &mut self;
-        for belief in [lengthscale, joint, additive, sharpness, noise, noise_growth, offset] {
+        let Self { lengthscale, joint, additive, sharpness, noise, noise_growth, bowl, offset, .. } = &mut self;
+        for belief in [lengthscale, joint, additive, sharpness, noise, noise_growth, bowl, offset] {
             belief.spread = if belief.spread > 0.0 { f64::INFINITY } else { 0.0 };
         }
         Self { scatter: f64::INFINITY, ..self }
@@ -115,6 +119,7 @@ impl Prior {
             Role::Bend => belief(1.5, f64::INFINITY, 1.0, 2.0),
             Role::Noise => self.noise,
             Role::NoiseGrowth => self.noise_growth,
+            Role::Bowl => self.bowl,
             Role::Offset => self.offset,
             Role::Fixed => LogNormal::FIXED,
         }

@@ -24,6 +24,8 @@ pub struct Tuning {
     pub lengthscale: f64,
     /// The standard deviation of its logarithm.
     pub lengthscale_spread: f64,
+    /// How far the logarithms of single lengthscales scatter about their mean.
+    pub lengthscale_scatter: f64,
     /// The likeliest sharpness of the one-parameter terms.
     pub sharpness: f64,
     /// Bad settings are erratic, and good ones steady. The likeliest [`krige_gp::Hyper::noise_growth`].
@@ -31,18 +33,19 @@ pub struct Tuning {
     /// The standard deviation of its logarithm.
     pub noise_growth_spread: f64,
     /// Losses above the median count by their order alone, and the worst as so many typical gaps beyond it.
+    /// With 0 they keep their values.
     pub rank_reach: f64,
-    /// x
-    pub cold: usize,
-    /// x
-    pub observed_anchor: bool,
     /// Where it has seen nothing, search expects the walls to be a little worse than the middle. Otherwise their
     /// uncertainty alone draws trial after trial to them.
     pub bowl: f64,
-    /// No loss counts as more than so many typical gaps above the best: how badly a trial diverged says little.
+    /// That is the likeliest bowl, and this the standard deviation of its logarithm.
+    pub bowl_spread: f64,
+    /// Where losses keep their values, none counts as more than so many typical gaps above the best.
     pub widest_gap: f64,
     /// A fit stops at this slope. That early is no loss: hyperparameters that move only on clear evidence search better.
     pub fit_tolerance: f64,
+    /// A fit to fewer results starts from the prior, since the last fit may be stuck in what the first few suggested.
+    pub fewest_for_warm_fit: usize,
 
     /// A model whose hyperparameters were fitted to its own few points is too sure of itself, by about this factor.
     pub inflation: f64,
@@ -94,15 +97,16 @@ impl Default for Tuning {
             far_share: 0.15,
             lengthscale: 0.45,
             lengthscale_spread: 0.6,
+            lengthscale_scatter: 0.8,
             sharpness: 4.0,
             noise_growth: 0.09,
             noise_growth_spread: 2.0,
             rank_reach: 2.0,
-            cold: 50,
-            observed_anchor: false,
             bowl: 0.6,
+            bowl_spread: 1.0,
             widest_gap: 10.0,
             fit_tolerance: 0.5,
+            fewest_for_warm_fit: 50,
             inflation: 1.2,
             early_inflation: 20.0,
             pending_for_improvement: 128,
@@ -129,6 +133,7 @@ impl Tuning {
         let mut prior = Prior::new(dim);
         prior.lengthscale.median = self.lengthscale * (dim as f64).sqrt();
         prior.lengthscale.spread = self.lengthscale_spread;
+        prior.scatter = self.lengthscale_scatter;
         prior.sharpness.median = self.sharpness;
         prior
     }

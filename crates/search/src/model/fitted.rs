@@ -57,7 +57,7 @@ pub struct Model {
 
 impl Model {
     pub fn new(options: &SearchOptions, tuning: &Tuning, history: &History, output: Output) -> Self {
-        let recipe = Recipe::new(options, tuning, history, output);
+        let recipe = Recipe::for_search(options, tuning, history, output);
         Self {
             output,
             process: Process::new(recipe.start.clone()),
@@ -133,7 +133,13 @@ impl Model {
     }
 
     /// Chooses the members anew, and fits them if that is due. The process is left empty.
-    fn rebuild(&mut self, history: &History, anchors: &[usize], is_revised: bool, around_fit: AroundFit) -> Result<(), Singular> {
+    fn rebuild(
+        &mut self,
+        history: &History,
+        anchors: &[usize],
+        is_revised: bool,
+        around_fit: AroundFit,
+    ) -> Result<(), Singular> {
         let count = history.len();
         // Many workers bring results faster than any fit could follow.
         let stride = history.concurrency().saturating_sub(self.tuning.members) / 3;

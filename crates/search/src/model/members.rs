@@ -12,7 +12,13 @@ const MOST_REPEATS: usize = 24;
 /// Most are the nearest to the anchors, as the kernel measures it, so that the model can follow fine detail there.
 /// The latest keep search from going again where it has just been. A few from further and further away show that the
 /// rest is worse, which the nearest cannot once their differences are mostly noise.
-pub fn choose(history: &History, output: Output, anchors: &[usize], lengthscales: &[f64], tuning: &Tuning) -> Vec<usize> {
+pub fn choose(
+    history: &History,
+    output: Output,
+    anchors: &[usize],
+    lengthscales: &[f64],
+    tuning: &Tuning,
+) -> Vec<usize> {
     let most = tuning.members;
     let mut results: Vec<usize> = (0..history.len()).filter(|&result| history.has(output, result)).collect();
     if results.len() <= most {

@@ -7,6 +7,7 @@ use rand::SeedableRng;
 
 use super::targets::{Data, WorseHalf};
 use crate::history::{History, Output};
+use crate::space::Cube;
 use crate::{Random, Tuning};
 
 const FINE_TOLERANCE: f64 = 0.05;
@@ -37,70 +38,106 @@ pub struct Recipe {
     prior: Prior,
     tolerance: f64,
     worse_half: WorseHalf,
-    is_cold: usize,
+    fewest_for_warm_fit: usize,
+}
+
+/// The kernel before any fit.
+fn first_kernel(choice: Choice, cube: &Cube, prior: &Prior, fixed: &Fixed) -> Kernel {
+    let length = |&param: &usize| fixed.lengthscales.as_ref().map_or(prior.lengthscale.median, |all| all[param]);
+    let lengthscales = cube.params.iter().map(length).collect();
+    let plain = Distance::new(Shape::Matern52, lengthscales, fixed.variance.unwrap_or(prior.joint.median));
+    match choice {
+        Choice::Auto => Distance { additive: prior.additive.median, sharpness: prior.sharpness.median, ..plain }.into(),
+        Choice::Matern52 | Choice::Grammar => plain.into(),
+        Choice::SquaredExponential => Distance { shape: Shape::SquaredExponential, ..plain }.into(),
+        Choice::Additive => Kernel::additive(cube.dim()),
+        Choice::Cylindrical => Kernel::cylindrical(&cube.axes),
+    }
 }
 
 impl Recipe {
-    /// Constraints and failure always have a plain Gaussian process.
+    /// Of a model that leans no way. Constraints and failure always have a plain Gaussian process.
     pub fn new(options: &SearchOptions, tuning: &Tuning, history: &History, output: Output) -> Self {
-        let (dim, is_objective) = (history.cube.dim(), matches!(output, Output::Objective(_)));
-        let mut prior = tuning.prior(dim);
+        let is_objective = matches!(output, Output::Objective(_));
+        let mut prior = tuning.prior(history.cube.dim());
         prior.noise = match output {
             // A smooth function fits a step only so well, and some trials fail by chance.
             Output::Failure => LogNormal { median: 0.1, spread: 1.0, low: 1e-3, high: 4.0 },
             _ if options.repeats => LogNormal { median: 0.1, spread: 1.5, low: 1e-6, high: 2.0 },
             _ => prior.noise,
         };
-        let Fixed { lengthscales, variance, noise } =
-            options.fixed.clone().filter(|_| is_objective).unwrap_or_default();
+        let fixed = options.fixed.clone().filter(|_| is_objective).unwrap_or_default();
         let choice = match options.kernel {
-            Choice::Auto if lengthscales.is_some() || variance.is_some() => Choice::Matern52,
+            Choice::Auto if fixed.lengthscales.is_some() || fixed.variance.is_some() => Choice::Matern52,
             Choice::Additive | Choice::Cylindrical | Choice::Grammar if !is_objective => Choice::Auto,
             choice => choice,
         };
-        let length = |&param: &usize| lengthscales.as_ref().map_or(prior.lengthscale.median, |all| all[param]);
-        let plain = Distance::new(
-            Shape::Matern52,
-            history.cube.params.iter().map(length).collect(),
-            variance.unwrap_or(prior.joint.median),
-        );
-        let kernel = match choice {
-            Choice::Auto => {
-                Distance { additive: prior.additive.median, sharpness: prior.sharpness.median, ..plain }.into()
-            }
-            Choice::Matern52 | Choice::Grammar => plain.into(),
-            Choice::SquaredExponential => Distance { shape: Shape::SquaredExponential, ..plain }.into(),
-            Choice::Additive => Kernel::additive(dim),
-            Choice::Cylindrical => Kernel::cylindrical(&history.cube.axes),
-        };
-        let mut start = Hyper::new(history.cube.axes.clone(), kernel, noise.unwrap_or(prior.noise.median.max(0.01)));
+        let kernel = first_kernel(choice, &history.cube, &prior, &fixed);
+        let noise = fixed.noise.unwrap_or(prior.noise.median.max(0.01));
+        let mut start = Hyper::new(history.cube.axes.clone(), kernel, noise);
         start.degrees = (is_objective && options.model == Process::StudentT).then_some(STUDENT_DEGREES);
-        start.bowl = if matches!(output, Output::Constraint(_)) { 0.0 } else { tuning.bowl / (dim as f64).sqrt() };
-        let mut tolerance = tuning.fit_tolerance;
-        // Several objectives are weighed against each other in their own units, and so are repeats.
-        let mut worse_half = WorseHalf::Capped(tuning.widest_gap);
-        if is_objective && history.objectives == 1 && !options.repeats {
-            if tuning.rank_reach > 0.0 {
-                worse_half = WorseHalf::Ranked(tuning.rank_reach);
-            }
-            if tuning.noise_growth > 0.0 {
-                start.noise_growth = tuning.noise_growth;
-                prior.noise_growth = LogNormal { median: tuning.noise_growth, spread: tuning.noise_growth_spread, ..prior.noise };
-            }
-        }
+        let mut recipe = Self {
+            output,
+            start,
+            kernel: choice,
+            prior,
+            tolerance: tuning.fit_tolerance,
+            worse_half: WorseHalf::Capped(tuning.widest_gap),
+            // A kernel's learned form must last from fit to fit.
+            fewest_for_warm_fit: if choice.is_learned() { 0 } else { tuning.fewest_for_warm_fit },
+        };
         if options.estimator == Estimator::MaximumLikelihood {
-            (prior, tolerance) = (prior.flat(), FINE_TOLERANCE);
+            recipe.prior = prior.flat();
+            recipe.tolerance = FINE_TOLERANCE;
         }
-        let beliefs = [&mut prior.lengthscale, &mut prior.joint, &mut prior.noise];
-        let are_fixed = [lengthscales.is_some(), variance.is_some(), noise.is_some()];
+        recipe.hold(&fixed);
+        recipe
+    }
+
+    /// Values from outside describe the textbook model: standardised results, and a prior mean of zero.
+    fn hold(&mut self, fixed: &Fixed) {
+        let beliefs = [&mut self.prior.lengthscale, &mut self.prior.joint, &mut self.prior.noise];
+        let are_fixed = [fixed.lengthscales.is_some(), fixed.variance.is_some(), fixed.noise.is_some()];
         beliefs.into_iter().zip(are_fixed).filter(|it| it.1).for_each(|(belief, _)| *belief = LogNormal::FIXED);
         if are_fixed.contains(&true) {
-            // Values from outside describe the textbook model: standardised results, and a prior mean of zero.
-            (start.offset, start.constant, start.bowl) = (Warp::STRAIGHT, Some(0.0), 0.0);
-            (prior.offset, worse_half) = (LogNormal::FIXED, WorseHalf::Capped(Warp::STRAIGHT));
-            (start.noise_growth, prior.noise_growth) = (0.0, LogNormal::FIXED);
+            self.start.offset = Warp::STRAIGHT;
+            self.start.constant = Some(0.0);
+            self.prior.offset = LogNormal::FIXED;
+            self.worse_half = WorseHalf::Capped(Warp::STRAIGHT);
         }
-        Self { output, start, kernel: choice, prior, tolerance, worse_half, is_cold: tuning.cold }
+    }
+
+    pub fn is_textbook(&self) -> bool {
+        self.start.offset == Warp::STRAIGHT
+    }
+
+    /// With the leanings that help search, at some cost to the model's predictions of bad points.
+    pub fn for_search(options: &SearchOptions, tuning: &Tuning, history: &History, output: Output) -> Self {
+        let mut recipe = Self::new(options, tuning, history, output);
+        if recipe.is_textbook() || matches!(output, Output::Constraint(_)) {
+            return recipe;
+        }
+        let bowl = tuning.bowl / (history.cube.dim() as f64).sqrt();
+        recipe.start.bowl = bowl;
+        if output == Output::Failure {
+            return recipe;
+        }
+        if bowl > 0.0 {
+            recipe.prior.bowl = LogNormal { median: bowl, spread: tuning.bowl_spread, low: 1e-3, high: 10.0 };
+        }
+        // Several objectives are weighed against each other in their own units, and so are repeats.
+        if history.objectives > 1 || options.repeats {
+            return recipe;
+        }
+        if tuning.rank_reach > 0.0 {
+            recipe.worse_half = WorseHalf::Ranked(tuning.rank_reach);
+        }
+        if tuning.noise_growth > 0.0 {
+            let (median, spread) = (tuning.noise_growth, tuning.noise_growth_spread);
+            recipe.start.noise_growth = median;
+            recipe.prior.noise_growth = LogNormal { median, spread, ..recipe.prior.noise };
+        }
+        recipe
     }
 
     pub fn data(&self, values: &[f64]) -> Data {
@@ -128,7 +165,7 @@ impl Recipe {
         new_results: usize,
     ) -> Result<Hyper, Singular> {
         let rng = &mut Random::seed_from_u64(values.iter().fold(0, |seed, value| seed ^ value.to_bits()));
-        let mut start = if values.len() < self.is_cold { self.start.clone() } else { start.clone() };
+        let mut start = if values.len() < self.fewest_for_warm_fit { &self.start } else { start }.clone();
         if self.kernel == Choice::Grammar {
             start = self.with_some(MOST_FOR_GRAMMAR, points, values, |data| {
                 let tries = new_results.min(MOST_WORK / WORK_OF_A_FIT / work(data.points));
@@ -141,7 +178,7 @@ impl Recipe {
         })
     }
 
-    /// A model of an objective that is fitted with more care, and has none of search's leanings. It holds all the
+    /// A model of an objective that is fitted with more care than search's. It holds all the
     /// points, but only the noise is learned from them all; the rest is from those in `telling`.
     pub fn for_prediction(
         mut self,
@@ -149,10 +186,10 @@ impl Recipe {
         values: &[f64],
         telling: &[usize],
     ) -> Result<(Gp, Scale), Singular> {
-        let is_textbook = self.start.offset == Warp::STRAIGHT;
+        let is_textbook = self.is_textbook();
         let widest = if is_textbook { Warp::STRAIGHT } else { WIDEST_FOR_PREDICTION };
-        (self.start.bowl, self.tolerance, self.worse_half) = (0.0, FINE_TOLERANCE, WorseHalf::Capped(widest));
-        (self.start.noise_growth, self.prior.noise_growth) = (0.0, LogNormal::FIXED);
+        self.tolerance = FINE_TOLERANCE;
+        self.worse_half = WorseHalf::Capped(widest);
         let telling = if is_textbook { &Vec::from_iter(0..values.len()) } else { telling };
         let picked = Vec::from_iter(
             evenly(telling.len(), if is_textbook { usize::MAX } else { MOST_FITTED }).map(|j| telling[j]),

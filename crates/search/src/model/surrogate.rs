@@ -46,7 +46,7 @@ impl Surrogate {
     fn anchors(&self, history: &History) -> Vec<usize> {
         let seen = self.models[0].seen(history);
         let mut best = Vec::from_iter(history.front.keys().filter(|&result| result >= seen));
-        if self.objectives > 1 || self.tuning.observed_anchor {
+        if self.objectives > 1 {
             best = history.front.keys().collect();
         } else if seen > 0 {
             best.extend(self.front(history).keys());
