@@ -192,6 +192,16 @@ impl Gp {
         targets.iter().zip(errors).map(|(target, error)| target - error).collect()
     }
 
+    /// What all its other points predict at each of its own, given the `targets` that it was given.
+    pub fn left_out(&self, targets: &[f64]) -> Vec<Prediction> {
+        let (whitener, weights) = (self.whitener(), self.weights());
+        let left_out = |i: usize| {
+            let total = whitener.col(i).subrows(i, self.len() - i).squared_norm_l2().recip();
+            Prediction { mean: targets[i] - weights[i] * total, variance: (total - self.noises[i]).max(1e-12 * total) }
+        };
+        (0..self.len()).map(left_out).collect()
+    }
+
     fn whitened(&self, points: MatRef<f64>, with_slopes: bool) -> (Covariance, Mat<f64>) {
         let covariance = self.inputs.covariance(points, with_slopes, |_| self.len());
         let white = product(Full, 1.0, (self.whitener(), Lower), (covariance.values(), Full));

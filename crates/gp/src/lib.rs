@@ -30,6 +30,7 @@
 #![warn(missing_docs)]
 
 mod algebra;
+mod classifier;
 mod distance;
 mod factor;
 mod features;
@@ -50,6 +51,7 @@ mod tails;
 mod warp;
 mod waves;
 
+pub use classifier::Classifier;
 pub use distance::{Distance, Shape};
 pub use faer;
 pub use fit::{Fitting, Targets};

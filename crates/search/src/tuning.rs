@@ -62,14 +62,13 @@ pub struct Tuning {
     /// Scales a draw's distance from the mean. The minimum of a true draw lies where the model knows least, far too often.
     pub draw_spread: f64,
 
-    /// A trial that breaks a constraint still shows where the limit is and what the objective does there. One that fails
-    /// shows much less, so its chance counts this many times.
-    pub failure_weight: f64,
-    /// How steeply the cost rises where failure is predicted above its ceiling.
+    /// A point keeps so many standard deviations away from where trials fail. Nearer, search is faster and more fail.
+    pub failure_margin: f64,
+    /// How steeply its cost rises within that margin.
     pub failure_wall: f64,
-    /// The ceiling is at its lowest when this share of the latest trials have failed.
-    pub alarming_failures: f64,
-    /// How steeply a draw's cost rises where the draw of a constraint or of failure is above its ceiling.
+    /// Failing settings get a second chance after so many successes in a row, for each trial that has failed.
+    pub second_chance_wait: usize,
+    /// How steeply a draw's cost rises where the draw of a constraint is above zero.
     pub draw_penalty: f64,
 
     /// Most candidates are variations of so many of the best results.
@@ -113,9 +112,9 @@ impl Default for Tuning {
             furthest_lie: 1.0,
             furthest_forecast: 3.0,
             draw_spread: 0.6,
-            failure_weight: 3.0,
-            failure_wall: 1000.0,
-            alarming_failures: 0.35,
+            failure_margin: 1.6,
+            failure_wall: 20.0,
+            second_chance_wait: 4,
             draw_penalty: 20.0,
             leaders: 16,
             uniform_share: 0.1,

@@ -18,7 +18,7 @@ pub use self::hypervolume::Undominated;
 pub use self::improvement::{Expected, Probable};
 use self::risk::Limit;
 use crate::Random;
-use crate::model::{Surface, Surrogate};
+use crate::model::{Model, Surface, Surrogate};
 
 /// What a trial would gain, if it were sure to be acceptable.
 pub trait Merit: Send + Sync {
@@ -35,7 +35,15 @@ pub trait Merit: Send + Sync {
     }
 }
 
-/// Gives each point a cost, which a batch minimises. The models come as in [`Surrogate::models`].
+/// Whether a point keeps away from where trials have failed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caution {
+    Usual,
+    /// A few failures may have been bad luck, and only another trial there can tell.
+    SecondChance,
+}
+
+/// Gives each point a cost, which a batch minimises. The models come as in [`Surrogate::models`], and then failure.
 pub struct Acquisition {
     pub merit: Box<dyn Merit>,
     /// The objectives' variances are multiplied by this.
@@ -45,8 +53,18 @@ pub struct Acquisition {
 
 impl Acquisition {
     pub fn new(merit: impl Merit + 'static, inflation: f64, surrogate: &Surrogate) -> Self {
-        let limits = surrogate.limits().map(|model| Limit::new(model, &surrogate.tuning)).collect();
-        Self { merit: Box::new(merit), inflation, limits }
+        let mut acquisition = Self { merit: Box::new(merit), inflation, limits: Vec::new() };
+        acquisition.set_caution(Caution::Usual, surrogate);
+        acquisition
+    }
+
+    pub fn set_caution(&mut self, caution: Caution, surrogate: &Surrogate) {
+        let tuning = &surrogate.tuning;
+        let constraint =
+            |model: &Model| Limit::Constraint { noise: model.posterior().noise(), penalty: tuning.draw_penalty };
+        let wall = if caution == Caution::Usual { tuning.failure_wall } else { 0.0 };
+        let failure = surrogate.failure().map(|_| Limit::Failure { margin: tuning.failure_margin, wall });
+        self.limits = surrogate.constraints().map(constraint).chain(failure).collect();
     }
 
     /// The merit's share of the cost, for each objective.

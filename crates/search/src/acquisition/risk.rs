@@ -2,46 +2,39 @@
 
 use krige_gp::{Prediction, Sensitivity, Tails};
 
-use crate::Tuning;
-use crate::history::Output;
-use crate::model::Model;
+use crate::model::BLUR;
 
 /// An output that must come out below zero.
-pub struct Limit {
-    ceiling: f64,
-    noise: f64,
-    /// Of the logarithm of the chance that it does.
-    weight: f64,
-    wall: f64,
-    penalty: f64,
+pub enum Limit {
+    /// The cost is −ln of the chance that it does. A drawn function leaves nothing to chance, and has the `penalty`.
+    Constraint { noise: f64, penalty: f64 },
+    /// A failed trial shows little, and once the rest is well searched no chance is small enough to outweigh the gain
+    /// that a failing region seems to hold. So there is a `wall`, `margin` standard deviations before the edge.
+    Failure { margin: f64, wall: f64 },
 }
 
 impl Limit {
-    pub fn new(model: &Model, tuning: &Tuning) -> Self {
-        let is_failure = model.output == Output::Failure;
-        Self {
-            ceiling: model.ceiling,
-            noise: model.posterior().noise(),
-            weight: if is_failure { tuning.failure_weight } else { 1.0 },
-            wall: if is_failure { tuning.failure_wall } else { 0.0 },
-            penalty: tuning.draw_penalty,
-        }
-    }
-
-    /// −ln of the chance that a trial comes out below zero. For failure there is a wall too, at the model's ceiling:
-    /// once the rest is well searched, no chance is small enough to outweigh the gain that a failing region seems to hold.
     pub fn risk(&self, Prediction { mean, variance }: Prediction) -> Sensitivity {
-        let over = (mean - self.ceiling).max(0.0);
-        if variance == 0.0 {
-            // A drawn function leaves nothing to chance.
-            let by_mean = if over > 0.0 { self.penalty } else { 0.0 };
-            return Sensitivity { value: self.penalty * over, by_mean, by_variance: 0.0 };
-        }
-        let chance = Tails::Normal.log_chance(Prediction { mean, variance: variance + self.noise }, 0.0);
-        Sensitivity {
-            value: self.wall * over * over - self.weight * chance.value,
-            by_mean: 2.0 * self.wall * over - self.weight * chance.by_mean,
-            by_variance: -self.weight * chance.by_variance,
+        match *self {
+            Self::Constraint { penalty, .. } if variance == 0.0 => {
+                let by_mean = if mean > 0.0 { penalty } else { 0.0 };
+                Sensitivity { value: by_mean * mean, by_mean, by_variance: 0.0 }
+            }
+            Self::Constraint { noise, .. } => {
+                let chance = Tails::Normal.log_chance(Prediction { mean, variance: variance + noise }, 0.0);
+                Sensitivity { value: -chance.value, by_mean: -chance.by_mean, by_variance: -chance.by_variance }
+            }
+            Self::Failure { margin, wall } => {
+                let variance = variance + BLUR;
+                let z = mean / variance.sqrt();
+                let over = (z + margin).max(0.0);
+                let by_z = 2.0 * wall * over;
+                Sensitivity {
+                    value: wall * over * over,
+                    by_mean: by_z / variance.sqrt(),
+                    by_variance: -by_z * z / (2.0 * variance),
+                }
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use super::ascent::descend;
 use super::candidates::Pool;
 use super::thompson;
 use crate::Random;
-use crate::acquisition::{Acquisition, Bound, Entropy, Expected, Probable, Undominated};
+use crate::acquisition::{Acquisition, Bound, Caution, Entropy, Expected, Probable, Undominated};
 use crate::history::{History, Output, Pending};
 use crate::model::{Model, Surface, Surrogate};
 use crate::ranking::smallest;
@@ -29,7 +29,7 @@ pub struct Liar {
     /// The trials that the models assume, the oldest first.
     pub assumed: Vec<Pending>,
     pub lie: Lie,
-    acquisition: Acquisition,
+    pub acquisition: Acquisition,
     pub origin: Origin,
 }
 
@@ -58,7 +58,7 @@ impl Liar {
             }
             Strategy::Mean => (Acquisition::new(Bound::new(0.0, history, surrogate), 1.0, surrogate), Origin::Mean),
             Strategy::Entropy => {
-                let minima = thompson::minimise(history, surrogate, ENTROPY_DRAWS, rng)?;
+                let minima = thompson::minimise(history, surrogate, ENTROPY_DRAWS, Caution::Usual, rng)?;
                 let minima = minima.into_iter().map(|minimum| minimum.cost).collect();
                 let entropy = Entropy::new(incumbent, minima, models[0].posterior().noise());
                 (Acquisition::new(entropy, 1.0, surrogate), Origin::Entropy)
@@ -157,7 +157,8 @@ impl Liar {
         rng: &mut Random,
     ) -> Option<(f64, Vec<f64>)> {
         let tuning = &surrogate.tuning;
-        let surfaces: Vec<&dyn Surface> = surrogate.models().map(|model| model.posterior() as &dyn Surface).collect();
+        let posteriors = surrogate.models().map(|model| model.posterior() as &dyn Surface);
+        let surfaces = Vec::from_iter(posteriors.chain(surrogate.failure()));
         let costs = |points: MatRef<f64>| {
             let predictions: Vec<_> = surfaces.iter().map(|surface| surface.predict(points)).collect();
             self.acquisition.costs(&predictions, direction)

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::ascent::descend;
 use super::candidates::Pool;
 use crate::Random;
-use crate::acquisition::{Acquisition, Bound};
+use crate::acquisition::{Acquisition, Bound, Caution};
 use crate::history::History;
 use crate::model::{Draws, Surface, Surrogate};
 use crate::ranking::smallest;
@@ -18,6 +18,8 @@ use crate::space::columns;
 const DRAWS_PER_SHARE: usize = 16;
 /// Candidates kept for a draw whose minimum turns out to be taken.
 const RUNNERS_UP: usize = 24;
+/// Only a bold draw is lowest where every trial has failed, and nothing is known of the objective.
+const SECOND_CHANCE_SPREAD: f64 = 2.0;
 
 /// What was found of one draw.
 pub struct Minimum {
@@ -31,13 +33,17 @@ pub fn minimise(
     history: &History,
     surrogate: &Surrogate,
     count: usize,
+    caution: Caution,
     rng: &mut Random,
 ) -> Result<Vec<Minimum>, Singular> {
     let pool = Pool::new(history, surrogate);
-    let acquisition = Acquisition::new(Bound::new(0.0, history, surrogate), 1.0, surrogate);
+    let mut acquisition = Acquisition::new(Bound::new(0.0, history, surrogate), 1.0, surrogate);
+    acquisition.set_caution(caution, surrogate);
+    let spread = if caution == Caution::Usual { surrogate.tuning.draw_spread } else { SECOND_CHANCE_SPREAD };
     let shares: Vec<(usize, u64)> =
         (0..count).step_by(DRAWS_PER_SHARE).map(|first| (DRAWS_PER_SHARE.min(count - first), rng.random())).collect();
-    let share = |(count, seed)| minimise_share(surrogate, &pool, &acquisition, count, &mut Random::seed_from_u64(seed));
+    let share =
+        |(count, seed)| minimise_share(surrogate, &pool, &acquisition, count, spread, &mut Random::seed_from_u64(seed));
     Ok(shares.into_par_iter().map(share).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
@@ -46,24 +52,28 @@ fn minimise_share(
     pool: &Pool,
     acquisition: &Acquisition,
     count: usize,
+    spread: f64,
     rng: &mut Random,
 ) -> Result<Vec<Minimum>, Singular> {
     let tuning = &surrogate.tuning;
     let candidates = pool.draw(tuning.candidates, rng);
-    let draws = surrogate.models().map(|it| it.posterior().draw(candidates.as_ref(), count, tuning.draw_spread, rng));
+    let draws = surrogate.models().map(|it| it.posterior().draw(candidates.as_ref(), count, spread, rng));
     let draws: Vec<Box<dyn Draws>> = draws.collect::<Result<_, _>>()?;
     let directions: Vec<Vec<f64>> = (0..count).map(|_| acquisition.merit.direction(rng)).collect();
 
     let values: Vec<_> = draws.iter().map(|draws| draws.values(candidates.as_ref())).collect();
+    // Failure is not drawn: half of all trials at a drawn edge would fail.
+    let failure = surrogate.failure().map(|failure| failure.predict(candidates.as_ref()));
     let rank = |draw: usize| {
-        let predictions: Vec<_> = values.iter().map(|values| certain(values.col_as_slice(draw))).collect();
+        let drawn = values.iter().map(|values| certain(values.col_as_slice(draw)));
+        let predictions = Vec::from_iter(drawn.chain(failure.clone()));
         smallest(&acquisition.costs(&predictions, &directions[draw]), RUNNERS_UP)
     };
     let ranked: Vec<Vec<usize>> = (0..count).map(rank).collect();
 
     let differentiate = |points: MatRef<f64>| {
         let tangents: Vec<_> = draws.iter().map(|draws| Tangents(draws.tangents(points))).collect();
-        let surfaces: Vec<_> = tangents.iter().map(|it| it as &dyn Surface).collect();
+        let surfaces: Vec<_> = tangents.iter().map(|it| it as &dyn Surface).chain(surrogate.failure()).collect();
         acquisition.differentiate(&surfaces, points, &directions)
     };
     let mut ends = columns(pool.cube.dim(), ranked.iter().map(|ranks| candidates.col_as_slice(ranks[0])));

@@ -217,6 +217,11 @@ impl History {
         self.pending.len() + self.backlog
     }
 
+    /// Whether any of so many `latest` results is a failure.
+    pub fn has_failed_within(&self, latest: usize) -> bool {
+        self.results.iter().rev().take(latest).any(|result| result.ending == Ending::Failed)
+    }
+
     fn width(&self) -> usize {
         self.objectives + self.constraints
     }

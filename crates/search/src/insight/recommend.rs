@@ -44,7 +44,7 @@ pub fn recommend(spec: &Spec, trials: Vec<(TrialId, Point, Status)>) -> Vec<Reco
     };
     let estimates: Vec<_> = models.iter().map(estimate).collect();
     // A point that was observed to keep a constraint may have been lucky in that too.
-    let limits: Vec<_> = surrogate.limits().map(|model| model.posterior().predict(points.as_ref())).collect();
+    let limits: Vec<_> = surrogate.constraints().map(|model| model.posterior().predict(points.as_ref())).collect();
     let is_safe = |&j: &usize| limits.iter().all(|limit| limit[j].mean <= 0.0);
     let has_safe = (0..results.len()).any(|j| is_safe(&j));
     let rated = |j: usize| (j, estimates.iter().map(|it| it[j].mean + CAUTION * it[j].spread).collect());

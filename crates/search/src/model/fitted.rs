@@ -12,12 +12,9 @@ use super::recipe::Recipe;
 use super::targets::Data;
 use crate::Tuning;
 use crate::history::{History, Output};
-use crate::ranking::median;
 
 /// With fewer results a fit is quick, and each result changes it, so the request waits for it.
 const FEWEST_FOR_BACKGROUND: usize = 50;
-/// So many of the latest trials tell how often trials fail.
-const RECENT: usize = 16;
 
 type Fitted = Result<Hyper, Singular>;
 /// Whoever needs it first runs it: a rayon thread if one is free, and otherwise the request.
@@ -41,8 +38,6 @@ pub struct Model {
     pub estimates: Vec<f64>,
     /// From an objective's targets back to its losses.
     pub scale: Scale,
-    /// A new trial must be predicted below this, if the output is a constraint or failure.
-    pub ceiling: f64,
     /// How many results, and which revision of them, the model reflects.
     seen: (usize, u64),
     refit: Option<Refit>,
@@ -66,7 +61,6 @@ impl Model {
             members: Vec::new(),
             estimates: Vec::new(),
             scale: Scale::default(),
-            ceiling: 0.0,
             seen: (0, 0),
             refit: None,
             members_due: 0,
@@ -114,9 +108,6 @@ impl Model {
         let targets = data.targets().values(self.hyper().offset);
         self.process.gp.set_targets(&targets);
         self.estimates = self.process.gp.denoise(&targets);
-        if self.output == Output::Failure {
-            self.ceiling = ceiling(history, &self.members, &self.estimates, self.tuning.alarming_failures);
-        }
         if let Data::Warped(warp) = data {
             self.scale = warp.scale(self.hyper().offset);
         }
@@ -187,16 +178,6 @@ impl Model {
         self.members_due = self.members_due.min(self.refit_due.max(count + 1));
         Ok(())
     }
-}
-
-/// Where the loss falls towards a region that fails, search would probe its edge with every second trial. So the more
-/// have failed of late, the more a point must look like those that succeeded.
-fn ceiling(history: &History, members: &[usize], estimates: &[f64], alarming: f64) -> f64 {
-    let has_failed = |&result: &usize| history.value(Output::Failure, result) > 0.0;
-    let recent = history.len().saturating_sub(RECENT)..history.len();
-    let share = recent.clone().filter(has_failed).count() as f64 / recent.len() as f64;
-    let safe = members.iter().zip(estimates).filter(|(result, _)| !has_failed(result)).map(|(_, &it)| it);
-    median(safe).map_or(0.0, |usual| usual * (share / alarming).min(1.0))
 }
 
 fn in_background(work: impl FnOnce() -> Fitted + Send + 'static) -> Refit {

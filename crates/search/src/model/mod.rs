@@ -1,5 +1,6 @@
 //! The models of a study's results: what they can answer, which results they hold, and when they are fitted.
 
+mod failure;
 mod fitted;
 mod members;
 mod posterior;
@@ -7,7 +8,8 @@ mod recipe;
 mod surrogate;
 mod targets;
 
-pub use fitted::{AroundFit, Model, untimed};
+pub use self::failure::BLUR;
+pub use self::fitted::{AroundFit, Model, untimed};
 pub use posterior::{Draws, Surface};
 pub use recipe::Recipe;
 pub use surrogate::Surrogate;

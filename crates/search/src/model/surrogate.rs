@@ -4,7 +4,8 @@ use krige_core::{Front, SearchOptions};
 use krige_gp::Singular;
 use rayon::prelude::*;
 
-use super::{AroundFit, Model};
+use super::failure::FailureModel;
+use super::{AroundFit, Model, Surface};
 use crate::Tuning;
 use crate::history::{History, Output};
 use crate::ranking::smallest;
@@ -18,6 +19,8 @@ pub struct Surrogate {
     /// The objectives come first.
     models: Vec<Model>,
     objectives: usize,
+    /// Once a trial has failed.
+    failure: Option<FailureModel>,
 }
 
 impl Surrogate {
@@ -25,7 +28,7 @@ impl Surrogate {
         let outputs =
             (0..history.objectives).map(Output::Objective).chain((0..history.constraints).map(Output::Constraint));
         let models = outputs.map(|output| Model::new(options, tuning, history, output)).collect();
-        Self { options: options.clone(), tuning: *tuning, models, objectives: history.objectives }
+        Self { options: options.clone(), tuning: *tuning, models, objectives: history.objectives, failure: None }
     }
 
     /// Forgets all that was learned.
@@ -34,11 +37,18 @@ impl Surrogate {
     }
 
     pub fn update(&mut self, history: &History, around_fit: &AroundFit) -> Result<(), Singular> {
-        if history.failures > 0 && self.models.len() == history.objectives + history.constraints {
-            self.models.push(Model::new(&self.options, &self.tuning, history, Output::Failure));
-        }
         let anchors = self.anchors(history);
-        self.models.par_iter_mut().try_for_each(|model| model.update(history, &anchors, around_fit))
+        let Self { options, tuning, models, failure, .. } = self;
+        if history.failures == 0 {
+            *failure = None;
+        } else if failure.is_none() {
+            *failure = Some(FailureModel::new(options, tuning, history));
+        }
+        let (of_outputs, of_failure) = rayon::join(
+            || models.par_iter_mut().try_for_each(|model| model.update(history, &anchors, around_fit)),
+            || failure.as_mut().map_or(Ok(()), |model| model.update(history, &anchors, around_fit)),
+        );
+        of_outputs.and(of_failure)
     }
 
     /// The best results, as the models last rated them, so that a lucky one does not draw them away for good; and
@@ -62,14 +72,18 @@ impl Surrogate {
         &self.models[..self.objectives]
     }
 
-    /// The models that must predict less than zero, and know anything.
-    pub fn limits(&self) -> impl Iterator<Item = &Model> {
+    /// The models of the constraints on metrics that know anything. They must predict less than zero.
+    pub fn constraints(&self) -> impl Iterator<Item = &Model> {
         self.models[self.objectives..].iter().filter(|model| !model.members.is_empty())
     }
 
-    /// The objectives, and then the limits.
+    pub fn failure(&self) -> Option<&dyn Surface> {
+        self.failure.as_ref().map(|model| model as &dyn Surface)
+    }
+
+    /// The objectives, and then the constraints.
     pub fn models(&self) -> impl Iterator<Item = &Model> {
-        self.objectives().iter().chain(self.limits())
+        self.objectives().iter().chain(self.constraints())
     }
 
     /// Likewise, but without any objective that has no result yet.

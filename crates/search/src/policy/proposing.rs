@@ -7,13 +7,16 @@ use krige_gp::Singular;
 use rand::SeedableRng;
 
 use super::Searcher;
-use crate::Random;
+use crate::acquisition::Caution;
 use crate::batch::{Liar, MOST_ASSUMED, thompson};
 use crate::history::{History, Pending};
+use crate::{Random, Tuning};
 
 /// A slice has so many points by an acquisition, or so many by Thompson sampling: a fraction of a second's work.
 const SCORED_PER_SLICE: usize = 32;
 const DRAWN_PER_SLICE: usize = 1024;
+/// The most successes in a row that a second chance waits for.
+const LONGEST_WAIT: usize = 24;
 
 /// A point to try.
 #[derive(Clone, Debug, PartialEq)]
@@ -202,6 +205,8 @@ impl Searcher {
                 let full = std::mem::replace(liar, fresh);
                 liar.assume_drawn(history, surrogate, &full.assumed, &mut batch.rng)?;
             }
+            let is_due = is_second_chance_due(history, &surrogate.tuning, batch.proposals.len(), 1);
+            liar.acquisition.set_caution(if is_due { Caution::SecondChance } else { Caution::Usual }, surrogate);
             let Some(position) = liar.choose(history, surrogate, &mut batch.rng) else { continue };
             batch.proposals.extend(history.claim(&position).map(|point| Proposal { point, origin: liar.origin }));
             if batch.missing() > 0 {
@@ -212,13 +217,27 @@ impl Searcher {
     }
 
     fn draw(&mut self, count: usize, batch: &mut Batch) -> Result<(), Singular> {
-        if count == 0 {
-            return Ok(());
+        let Self { history, surrogate, .. } = self;
+        let is_due = is_second_chance_due(history, &surrogate.tuning, batch.proposals.len(), count);
+        let second_chances = usize::from(is_due);
+        let mut minima = Vec::new();
+        for (count, caution) in [(count - second_chances, Caution::Usual), (second_chances, Caution::SecondChance)] {
+            if count > 0 {
+                minima.extend(thompson::minimise(history, surrogate, count, caution, &mut batch.rng)?);
+            }
         }
-        for minimum in thompson::minimise(&self.history, &self.surrogate, count, &mut batch.rng)? {
-            let point = minimum.positions.iter().find_map(|position| self.history.claim(position));
+        for minimum in minima {
+            let point = minimum.positions.iter().find_map(|position| history.claim(position));
             batch.proposals.extend(point.map(|point| Proposal { point, origin: Origin::Thompson }));
         }
         Ok(())
     }
+}
+
+/// Whether one of the next `count` points, after the batch's `chosen`, may go where trials have failed. One in so many
+/// may, while none of as many has failed. The more failures, the less likely that they were bad luck.
+fn is_second_chance_due(history: &History, tuning: &Tuning, chosen: usize, count: usize) -> bool {
+    let wait = (tuning.second_chance_wait * history.failures).min(LONGEST_WAIT);
+    let earlier = history.len() + history.pending.len() + chosen;
+    wait > 0 && earlier.next_multiple_of(wait) < earlier + count && !history.has_failed_within(wait)
 }
