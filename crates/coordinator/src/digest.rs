@@ -71,11 +71,8 @@ impl Digest {
         if trials.len() * (VALUES_PER_TRIAL + spec.space.params.len()) < FEWEST_VALUES {
             return None;
         }
-        let mut rated = Vec::new();
-        if spec.search.repeats {
-            let results: Observations = observations(&spec, trials).collect();
-            rated = compute(move || recommend(&spec, results)).await.ok()?;
-        }
+        let results: Observations = observations(&spec, trials).collect();
+        let rated = compute(move || recommend(&spec, results)).await.ok()?;
         let lasting = |rated: &[_]| {
             let mut summary = Summary { waiting: 0, ..live.summary(rated) };
             if summary.state == StudyState::Active && summary.counts.running == 0 {

@@ -1,5 +1,6 @@
 //! Models that are fitted to answer users, beside the study's task: a noisy study's best trials, and predictions.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use krige_core::{Forecast, Spec};
@@ -31,21 +32,33 @@ struct Made<T> {
     value: T,
 }
 
+/// Without `repeats` the model only comments on the best trials. A program may ask for them after every result, so the
+/// comment is renewed when they change, and otherwise once in about a sixteenth of all results.
+fn rating_version(live: &Live) -> (u64, u64) {
+    let (incarnation, revision) = live.version();
+    if live.study.spec().search.repeats {
+        return (incarnation, revision);
+    }
+    let mut hasher = DefaultHasher::new();
+    (revision - revision % (revision / 16).next_power_of_two()).hash(&mut hasher);
+    live.study.best().for_each(|trial| trial.hash(&mut hasher));
+    (incarnation, hasher.finish())
+}
+
 impl Handle {
-    /// `work` runs again only if the results have changed. It gets no trials unless the spec `needs` it.
+    /// `work` runs again only if the `version` of the results has changed.
     async fn fresh<T: Clone + Send + 'static>(
         &self,
         latest: &Latest<T>,
-        needs: fn(&Spec) -> bool,
+        version: fn(&Live) -> (u64, u64),
         work: fn(&Spec, Observations) -> T,
     ) -> Result<T, Status> {
         let (arrived, mut latest) = (Instant::now(), latest.lock().await);
         if latest.as_ref().is_none_or(|made| made.begun < arrived) {
             let (begun, known) = (Instant::now(), latest.as_ref().map(|made| made.version));
             let snapshot = move |live: &mut Live| {
-                let spec = live.study.spec();
-                let trials = if needs(spec) { live.study.trials() } else { &[] };
-                (Some(live.version()) != known).then(|| (live.version(), spec.clone(), trials.to_vec()))
+                let version = version(live);
+                (Some(version) != known).then(|| (version, live.study.spec().clone(), live.study.trials().to_vec()))
             };
             if let Some((version, spec, trials)) = self.apply(snapshot).await? {
                 let (is_trivial, work) =
@@ -57,17 +70,17 @@ impl Handle {
         Ok(latest.as_ref().expect("it was just made").value.clone())
     }
 
-    /// Empty unless the study has `repeats`. If the model panics, the best observed stand in.
+    /// The best trials, with the model's estimates. If the model panics, the best observed stand in.
     pub async fn rated(&self) -> Result<Arc<[Recommendation]>, Status> {
-        let rated =
-            self.fresh(&self.insights.best, |spec| spec.search.repeats, |spec, trials| recommend(spec, trials).into());
+        let rated = self.fresh(&self.insights.best, rating_version, |spec, trials| recommend(spec, trials).into());
         rated
             .await
             .or_else(|status| if status.code() == tonic::Code::Internal { Ok(Arc::default()) } else { Err(status) })
     }
 
     pub async fn fitted(&self) -> Result<Fitted, Status> {
-        self.fresh(&self.insights.predictor, |_| true, |spec, trials| Predictor::new(spec, trials).map(Arc::new)).await
+        self.fresh(&self.insights.predictor, Live::version, |spec, trials| Predictor::new(spec, trials).map(Arc::new))
+            .await
     }
 
     pub async fn predictor(&self) -> Result<Arc<Predictor>, Status> {

@@ -1,5 +1,6 @@
 //! A study as it is being served: its state machine, its search and the Asks that wait.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -77,13 +78,17 @@ impl Live {
         Ok(())
     }
 
-    /// The model's choice if it has made one that still stands, and otherwise the best observed.
+    /// With `repeats`, the model's choice if it has made one that still stands. Otherwise the best observed, with any
+    /// estimates that it has of them.
     pub fn best(&self, rated: &[Recommendation]) -> impl Iterator<Item = Recommendation> + use<'_> {
         let trial = |it: &Recommendation| self.study.trials().get(it.trial as usize - 1);
         let stands = rated.iter().all(|it| trial(it).is_some_and(|trial| trial.state == TrialState::Completed));
-        let rated = if stands { rated.to_vec() } else { Vec::new() };
-        let observed = self.study.best().take(if rated.is_empty() { usize::MAX } else { 0 });
-        rated.into_iter().chain(observed.map(|trial| Recommendation { trial, estimate: Default::default() }))
+        let chosen = if stands && self.study.spec().search.repeats { rated.to_vec() } else { Vec::new() };
+        let observed = self.study.best().take(if chosen.is_empty() { usize::MAX } else { 0 });
+        let mut estimates: HashMap<_, _> = rated.iter().map(|it| (it.trial, it.estimate.clone())).collect();
+        let with_estimate =
+            move |trial| Recommendation { trial, estimate: estimates.remove(&trial).unwrap_or_default() };
+        chosen.into_iter().chain(observed.map(with_estimate))
     }
 
     fn show(&self, Recommendation { trial, estimate }: Recommendation) -> Trial<Params> {

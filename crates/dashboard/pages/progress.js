@@ -30,10 +30,10 @@ function bestTile({ objectives, best, bestCount, bestImported, counts, target })
   const estimate = best.estimate[0]?.[1];
   return tile(
     title,
-    short(estimate?.mean ?? objectives[0].best ?? NaN, 6),
+    short(objectives[0].best ?? NaN, 6),
     el("span", {}, trialLink(best.id, `Trial ${best.id}`), target != null && `; the target is ${short(target)}`),
     best.imported && "Imported, not measured in this study",
-    estimate && `Estimated, ± ${short(estimate.spread, 2)}; it measured ${short(objectives[0].best ?? NaN)}`,
+    estimate && `Without its luck, an estimated ${short(estimate.mean)} ± ${short(estimate.spread, 2)}`,
   );
 }
 

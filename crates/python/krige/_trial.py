@@ -18,7 +18,7 @@ class Trial:
     params: dict[str, Any]
     metrics: dict[str, float]
     estimate: dict[str, tuple[float, float]] = field(default_factory=dict, compare=False)
-    """For the best trials of a study with `repeats`: the model's mean and spread, by objective."""
+    """For the best trials of a noisy study: the model's mean and spread, by objective."""
     reason: str | None = field(default=None, compare=False)
     """Why it failed."""
     imported: bool = field(default=False, compare=False)

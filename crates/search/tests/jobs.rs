@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use krige_core::{Metrics, Origin, Params, Spec, Trial, TrialState};
-use krige_search::{Batch, Searcher, Status, has_room, recommend};
+use krige_core::{Metrics, Origin, Params, Point, Spec, Trial, TrialState};
+use krige_search::{Batch, Predictor, Searcher, Status, has_room, recommend};
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
@@ -50,6 +50,20 @@ fn run(spec: &Spec, seed: u64, count: usize, mut evaluate: impl FnMut(&Params) -
 fn best(spec: &Spec, trials: &[Trial]) -> f64 {
     let feasible = trials.iter().filter(|trial| spec.is_feasible(&trial.params, &trial.metrics));
     feasible.filter_map(|trial| trial.metrics.get("y").copied()).fold(f64::INFINITY, f64::min)
+}
+
+fn observations(spec: &Spec, trials: &[Trial]) -> Vec<(u32, Point, Status)> {
+    trials.iter().map(|it| (it.id, it.params.clone(), Status::of(it, spec))).collect()
+}
+
+/// Its least value is 0.
+fn sphere(params: &Params) -> f64 {
+    4.0 * numbers(params).iter().map(|x| (x - 0.3).powi(2)).sum::<f64>()
+}
+
+fn normals(seed: u64) -> impl FnMut() -> f64 {
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
+    move || rng.sample(rand_distr::StandardNormal)
 }
 
 fn assert_modelled(trials: &[Trial]) {
@@ -150,10 +164,28 @@ fn search_settles_at_the_edge_of_a_crashing_region_that_the_loss_points_into() {
         println!(
             "{strategy}: of 200, {crashes} crash, {far_beyond} far beyond the edge; {close} are close to the best"
         );
-        [crashes < 90 && far_beyond < 40, close > 60, runs.iter().all(|trials| best(&spec, trials) < 0.055)]
+        [crashes < 45 && far_beyond < 20, close > 100, runs.iter().all(|trials| best(&spec, trials) < 0.055)]
     };
     assert_eq!(STRATEGIES.map(settles), [[true; 3]; 2]);
     assert_eq!(settles("random"), [false; 3], "a search that learns nothing must meet none of the bounds");
+}
+
+#[test]
+fn a_choice_whose_first_trials_crashed_by_chance_gets_a_second_chance() {
+    let mut params = floats(2);
+    params["kind"] = json!({ "type": "choice", "values": ["best", "b", "c"] });
+    let spec = spec("auto", params, json!({}));
+    for seed in 0..4 {
+        let mut bad_luck = 0..3;
+        let trials = run(&spec, seed, 90, |p| match p["kind"] == "best" {
+            true if bad_luck.next().is_some() => None,
+            is_best => y(sphere(p) + f64::from(!is_best)),
+        });
+        assert!(best(&spec, &trials) < 0.1, "seed {seed}");
+        let broken = run(&spec, seed, 90, |p| y(sphere(p)).filter(|_| p["kind"] != "best"));
+        let late_crashes = broken[30..].iter().filter(|it| it.state == TrialState::Failed).count();
+        assert!(late_crashes <= 6, "seed {seed}: a choice that always crashes was tried {late_crashes} times more");
+    }
 }
 
 #[test]
@@ -193,12 +225,10 @@ fn under_noise_the_model_picks_better_than_luck_and_its_estimate_is_fair() {
     let truth = |p: &Params| 0.1 * numbers(p).iter().map(|x| (x - 1.0).powi(2)).sum::<f64>();
     let (mut picked, mut luckiest, mut bias) = (0.0, 0.0, 0.0);
     for seed in 0..12 {
-        let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
-        let trials = run(&spec, seed, 80, |p| y(truth(p) + 0.3 * rng.sample::<f64, _>(rand_distr::StandardNormal)));
+        let mut normal = normals(seed);
+        let trials = run(&spec, seed, 80, |p| y(truth(p) + 0.3 * normal()));
         let true_value = |trial: &Trial| truth(&spec.space.named(&trial.params));
-        let choice =
-            recommend(&spec, trials.iter().map(|it| (it.id, it.params.clone(), Status::of(it, &spec))).collect())
-                .remove(0);
+        let choice = recommend(&spec, observations(&spec, &trials)).remove(0);
         let value = true_value(&trials[choice.trial as usize - 1]);
         (picked, bias) = (picked + value, bias + choice.estimate["y"].mean - value);
         luckiest += true_value(trials.iter().find(|trial| trial.metrics["y"] == best(&spec, &trials)).unwrap());
@@ -209,4 +239,58 @@ fn under_noise_the_model_picks_better_than_luck_and_its_estimate_is_fair() {
         "{picked} against {luckiest}, with a bias of {}",
         bias / 12.0
     );
+}
+
+#[test]
+fn under_noise_search_and_its_pick_stay_good_past_the_models_size_and_after_a_lucky_result() {
+    let spec = spec("auto", floats(6), json!({ "search": { "repeats": true } }));
+    for seed in 0..2 {
+        let (mut normal, mut count) = (normals(seed), 0..);
+        let luck = |number: Option<u32>| if number == Some(2) { -3.0 } else { 0.0 };
+        let trials = run(&spec, seed, 700, |p| y(sphere(p) + 0.1 * normal() + luck(count.next())));
+        let truth = |trial: &Trial| sphere(&spec.space.named(&trial.params));
+        let good = trials[500..].iter().filter(|trial| truth(trial) < 0.15).count();
+        let picked = recommend(&spec, observations(&spec, &trials))[0].trial;
+        let picked = truth(&trials[picked as usize - 1]);
+        assert!(good > 100 && picked < 0.1, "seed {seed}: {good} of the last 200 are good, and the pick is {picked}");
+    }
+}
+
+#[test]
+fn without_repeats_the_best_observed_has_an_estimate_only_under_noise() {
+    let spec = spec("auto", floats(3), json!({}));
+    for (seed, noise) in [(0, 0.0), (1, 0.0), (2, 0.2), (3, 0.2)] {
+        let mut normal = normals(seed);
+        let trials = run(&spec, seed, 80, |p| y(sphere(p) + noise * normal()));
+        let found = recommend(&spec, observations(&spec, &trials)).remove(0);
+        let trial = &trials[found.trial as usize - 1];
+        assert_eq!(trial.metrics["y"], best(&spec, &trials));
+        let error = found.estimate.get("y").map(|it| (it.mean - sphere(&spec.space.named(&trial.params))).abs());
+        // The observed value is more than 0.3 too low.
+        assert_eq!(error.map(|error| error < 0.12), (noise > 0.0).then_some(true), "seed {seed}: {error:?}");
+    }
+}
+
+#[test]
+fn intervals_hold_the_values_of_a_rough_function_as_often_as_they_say() {
+    let spec = spec("auto", floats(4), json!({}));
+    let rough = |p: &Params| {
+        let ripple = numbers(p).iter().map(|x| (997.0 * x).sin()).sum::<f64>();
+        sphere(p) * (1.0 + 0.15 * ripple) + 0.03 * ripple + f64::from(numbers(p)[0] > 0.7)
+    };
+    let mut held = [0; 2];
+    for seed in 0..10 {
+        let (trials, mut normal) = (run(&spec, seed, 64, |p| y(rough(p))), normals(seed));
+        let predictor = Predictor::new(&spec, observations(&spec, &trials)).unwrap();
+        let winner = trials.iter().find(|trial| trial.metrics["y"] == best(&spec, &trials)).unwrap();
+        for (held, reach) in held.iter_mut().zip([0.03, 0.5]) {
+            let mut near =
+                || winner.params.coordinates().iter().map(|x| (x + reach * normal()).clamp(0.0, 1.0)).collect();
+            let points: Vec<Point> = (0..100).map(|_| near()).collect();
+            for (point, forecasts) in points.iter().zip(predictor.predict(&points, 0.9)) {
+                *held += u32::from((forecasts[0].low..=forecasts[0].high).contains(&rough(&spec.space.named(point))));
+            }
+        }
+    }
+    assert!(held.iter().all(|held| (830..=975).contains(held)), "of 1,000 near the best and far from it: {held:?}");
 }

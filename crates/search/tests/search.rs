@@ -302,6 +302,7 @@ fn a_large_batch_comes_in_slices_and_its_later_points_are_as_spread_as_the_earli
     let proposals = run.searcher.complete(batch).proposals;
     assert!(proposals.len() == 1100 && proposals.iter().all(|it| it.origin == Origin::Ei));
     let cell = |it: &krige_search::Proposal| Vec::from_iter(it.point.coordinates().iter().map(|x| (x * 1e3) as u32));
-    let cells = proposals.iter().map(cell).collect::<HashSet<_>>().len();
-    assert!(cells > 800, "{cells}");
+    let cells = |part: &[_]| part.iter().map(cell).collect::<HashSet<_>>().len();
+    let (earlier, later) = (cells(&proposals[250..500]), cells(&proposals[850..]));
+    assert!(later >= earlier, "{earlier} cells, and then {later}");
 }

@@ -71,7 +71,7 @@ impl Client {
         self.get(wire::GetStudyRequest { study: name.into(), observed_best: true }).await
     }
 
-    /// Under noise the model chooses its `best`, which takes a moment.
+    /// Its `best` has the model's estimates, and with `repeats` is the model's choice. That takes a moment.
     pub async fn rated_study(&self, name: &str) -> Result<Study> {
         self.get(wire::GetStudyRequest { study: name.into(), observed_best: false }).await
     }

@@ -104,6 +104,12 @@ pub async fn print_best(client: &Client, best: &[Trial], spec: &Spec) -> Result<
     Ok(())
 }
 
+/// A list fits no model for a study whose best trial does not depend on one.
+async fn listed(client: &Client, name: &str) -> Result<Study> {
+    let study = client.study(name).await?;
+    Ok(if study.spec.search.repeats { client.rated_study(name).await? } else { study })
+}
+
 pub async fn list(client: &Client, as_json: bool) -> Result<()> {
     let summaries = match client.studies().await {
         Err(error) if error.kind == Kind::Missing => Vec::new(),
@@ -116,7 +122,7 @@ pub async fn list(client: &Client, as_json: bool) -> Result<()> {
     for summary in summaries {
         let Counts { running, failed, .. } = summary.counts;
         // One study that cannot be read must not hide the others.
-        let study = client.rated_study(&summary.name).await.inspect_err(|error| tracing::warn!("{error}"));
+        let study = listed(client, &summary.name).await.inspect_err(|error| tracing::warn!("{error}"));
         let best = study.map_or("?".into(), |study| best_value(&study));
         rows.push([
             summary.name.clone(),

@@ -276,12 +276,6 @@ impl History {
         &self.positions[result * self.cube.dim()..][..self.cube.dim()]
     }
 
-    /// With a weight for each axis. Unordered levels are 1 apart, and no two ordered positions are further.
-    pub fn squared_distance(&self, one: usize, other: usize, weights: &[f64]) -> f64 {
-        let squares = self.position(one).iter().zip(self.position(other)).map(|(a, b)| ((a - b) * (a - b)).min(1.0));
-        squares.zip(weights).map(|(square, weight)| square * weight).sum()
-    }
-
     /// The positions of some results, as columns.
     pub fn gather(&self, results: &[usize]) -> Mat<f64> {
         columns(self.cube.dim(), results.iter().map(|&result| self.position(result)))

@@ -1,5 +1,6 @@
 //! What models tell a user: predictions, the parameters' importance, and the best trials under noise.
 
+mod calibration;
 mod importance;
 mod predictor;
 mod recommend;

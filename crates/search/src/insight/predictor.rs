@@ -2,16 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
+use faer::Mat;
 use krige_core::{Forecast, ModelReport, Point, Spec, TrialId};
 use krige_gp::{Gp, Prediction, Scale, Singular};
 use rayon::prelude::*;
 
+use super::calibration::Calibration;
 use super::importance;
 use crate::Tuning;
 use crate::history::{History, Output, Status};
 use crate::model::Recipe;
 use crate::ranking::{median, smallest};
-use crate::space::columns;
+use crate::space::{columns, squared_distance};
 
 /// Of more results, the model holds the best and those that cover the space most evenly.
 const MOST_MEMBERS: usize = 1000;
@@ -40,25 +42,38 @@ pub type Fitted = Result<Arc<Predictor>, NoModel>;
 pub struct Predictor {
     spec: Spec,
     history: History,
-    models: Vec<(Gp, Scale)>,
+    models: Vec<Objective>,
     importances: Vec<OnceLock<Vec<(usize, f64)>>>,
+}
+
+/// The model of one objective.
+struct Objective {
+    gp: Gp,
+    scale: Scale,
+    /// Without it, an interval is of the function behind the noise, and takes the model at its word.
+    calibration: Option<Calibration>,
+}
+
+impl Objective {
+    fn fit(spec: &Spec, history: &History, index: usize) -> Result<Self, Singular> {
+        let (output, members) = (Output::Objective(index), members(history, index));
+        let values = Vec::from_iter(members.iter().map(|&result| history.value(output, result)));
+        let early = median((0..history.len().min(EARLY_RESULTS)).map(|result| history.value(output, result)));
+        let telling = without_crowd(&values, early.expect("there are results"));
+        let recipe = Recipe::new(&spec.search, &Tuning::default(), history, output);
+        let is_calibrated = !spec.search.repeats && !recipe.is_textbook();
+        let (gp, scale) = recipe.for_prediction(history.gather(&members).as_ref(), &values, &telling)?;
+        let targets = Vec::from_iter(values.iter().map(|&value| scale.target(value)));
+        let calibration = is_calibrated.then(|| Calibration::new(&gp, members, &targets));
+        Ok(Self { gp, scale, calibration })
+    }
 }
 
 impl Predictor {
     /// Fits a model as the spec's `[search]` describes it, of the completed trials and the forecasts of stopped ones.
     pub fn new(spec: &Spec, trials: impl IntoIterator<Item = (TrialId, Point, Status)>) -> Result<Self, NoModel> {
         let history = History::of_scored(spec, trials).ok_or(NoModel::TooFewResults)?;
-        let model = |objective: usize| {
-            let (output, members) = (Output::Objective(objective), members(&history, objective));
-            let values = Vec::from_iter(members.iter().map(|&result| history.value(output, result)));
-            let early = median((0..history.len().min(EARLY_RESULTS)).map(|result| history.value(output, result)));
-            let telling = without_crowd(&values, early.expect("there are results"));
-            Recipe::new(&spec.search, &Tuning::default(), &history, output).for_prediction(
-                history.gather(&members).as_ref(),
-                &values,
-                &telling,
-            )
-        };
+        let model = |index: usize| Objective::fit(spec, &history, index);
         let models = (0..history.objectives).into_par_iter().map(model).collect::<Result<_, _>>()?;
         Ok(Self { spec: spec.clone(), importances: vec![OnceLock::new(); history.objectives], history, models })
     }
@@ -80,24 +95,27 @@ impl Predictor {
             let positions: Vec<_> =
                 points.iter().map(|it| self.history.cube.encode(it).expect("it is in the space")).collect();
             let positions = columns(self.history.cube.dim(), positions.iter().map(Vec::as_slice));
-            let each: Vec<_> =
-                (0..self.models.len()).map(|index| self.forecasts(index, positions.as_ref(), level)).collect();
+            let each: Vec<_> = (0..self.models.len()).map(|index| self.forecasts(index, &positions, level)).collect();
             (0..points.len()).map(move |j| each.iter().map(|objective| objective[j]).collect())
         };
         points.par_chunks(POINTS_PER_SHARE).flat_map_iter(share).collect()
     }
 
-    fn forecasts(&self, objective: usize, positions: faer::MatRef<f64>, level: f64) -> Vec<Forecast> {
-        let ((gp, scale), objective) = (&self.models[objective], &self.spec.objectives[objective]);
-        let (noise, reach) =
-            (gp.hyper().noise, gp.tails().quantile(Prediction { mean: 0.0, variance: 1.0 }, 0.5 + 0.5 * level));
-        let forecast = |predicted: Prediction| {
-            let (mean, spread) = scale.losses(predicted, noise);
-            let [one, other] = [-reach, reach]
-                .map(|z| objective.signed(scale.loss(predicted.mean + z * predicted.variance.sqrt(), noise)));
-            Forecast { mean: objective.signed(mean), spread, low: one.min(other), high: one.max(other) }
+    fn forecasts(&self, index: usize, positions: &Mat<f64>, level: f64) -> Vec<Forecast> {
+        let Objective { gp, scale, calibration } = &self.models[index];
+        let signed = |loss: f64| self.spec.objectives[index].signed(loss);
+        let reach = gp.tails().quantile(Prediction { mean: 0.0, variance: 1.0 }, 0.5 + 0.5 * level);
+        let forecast = |(column, predicted): (usize, Prediction)| {
+            let (mean, _) = scale.losses(predicted, gp.hyper().noise);
+            let (variance, noise) = match calibration {
+                Some(it) => (it.variance(&self.history, positions.col_as_slice(column), predicted.variance), 0.0),
+                None => (predicted.variance, gp.hyper().noise),
+            };
+            let (_, spread) = scale.losses(Prediction { variance, ..predicted }, noise);
+            let [one, other] = [-reach, reach].map(|z| signed(scale.loss(predicted.mean + z * variance.sqrt(), noise)));
+            Forecast { mean: signed(mean), spread, low: one.min(other), high: one.max(other) }
         };
-        gp.predict(positions).into_iter().map(forecast).collect()
+        gp.predict(positions.as_ref()).into_iter().enumerate().map(forecast).collect()
     }
 
     /// The index of each parameter that is not a constant, with its share of how much an objective varies over the
@@ -106,21 +124,21 @@ impl Predictor {
         let known = &self.importances[objective];
         // A thread that waits inside `get_or_init` may be given another caller's job by rayon, and deadlock.
         known.get().unwrap_or_else(|| {
-            let found = importance::of(&self.models[objective].0, &self.history.cube);
+            let found = importance::of(&self.models[objective].gp, &self.history.cube);
             known.get_or_init(|| found)
         })
     }
 
     /// Each objective's, as a formula.
     pub fn kernels(&self) -> Vec<String> {
-        self.models.iter().map(|(gp, _)| self.history.cube.describe(gp.hyper())).collect()
+        self.models.iter().map(|model| self.history.cube.describe(model.gp.hyper())).collect()
     }
 
     /// What was fitted, for each objective.
     pub fn reports(&self) -> Vec<ModelReport> {
         let named = |&(param, share): &(usize, f64)| (self.spec.space.params[param].name.clone(), share);
         let report = |(index, kernel): (usize, String)| {
-            let gp = &self.models[index].0;
+            let gp = &self.models[index].gp;
             ModelReport {
                 objective: self.spec.objectives[index].name.clone(),
                 kernel,
@@ -160,7 +178,9 @@ fn members(history: &History, objective: usize) -> Vec<usize> {
         rest.iter().step_by(rest.len().div_ceil(MOST_CONSIDERED)).map(|&it| (f64::INFINITY, it)).collect();
     let (weights, mut latest) = (vec![1.0; history.cube.dim()], ranked[0]);
     while ranked.len() < MOST_MEMBERS {
-        gaps.iter_mut().for_each(|(gap, result)| *gap = gap.min(history.squared_distance(*result, latest, &weights)));
+        for (gap, result) in &mut gaps {
+            *gap = gap.min(squared_distance(history.position(*result), history.position(latest), &weights));
+        }
         let furthest = (0..gaps.len()).max_by(|&a, &b| gaps[a].0.total_cmp(&gaps[b].0)).expect("there are more");
         latest = gaps.swap_remove(furthest).1;
         ranked.push(latest);

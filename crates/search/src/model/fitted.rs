@@ -88,7 +88,7 @@ impl Model {
         self.process.forget_assumed();
         let count = history.len();
         let is_revised = history.revision != self.seen.1;
-        if count == self.seen.0 && !is_revised {
+        if count == self.seen.0 && count < self.members_due && !is_revised {
             return Ok(());
         }
         if count >= self.members_due || is_revised {
@@ -112,6 +112,16 @@ impl Model {
             self.scale = warp.scale(self.hyper().offset);
         }
         Ok(())
+    }
+
+    /// Makes new members and a new fit due.
+    pub fn expire(&mut self) {
+        (self.members_due, self.refit_due, self.refit) = (0, 0, None);
+    }
+
+    /// Whether its members are explained much better with noise than by any smooth function.
+    pub fn has_real_noise(&self, history: &History) -> bool {
+        self.recipe.has_real_noise(self.hyper(), history.gather(&self.members).as_ref(), &self.values(history))
     }
 
     /// How many results it has seen, unless some have since been taken back.

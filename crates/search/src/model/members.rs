@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crate::Tuning;
 use crate::history::{History, Output};
 use crate::ranking::smallest;
+use crate::space::squared_distance;
 
 /// When members must be chosen, one repeated point gets no more places than this.
 const MOST_REPEATS: usize = 24;
@@ -35,7 +36,7 @@ pub fn choose(
         });
     }
     let weights: Vec<f64> = lengthscales.iter().map(|length| length.powi(-2)).collect();
-    let between = |one: usize, other: usize| history.squared_distance(one, other, &weights);
+    let between = |one: usize, other: usize| squared_distance(history.position(one), history.position(other), &weights);
     let distance =
         |&result: &usize| anchors.iter().map(|&anchor| between(result, anchor)).fold(f64::INFINITY, f64::min);
     let by_distance = smallest(&Vec::from_iter(results.iter().map(distance)), results.len());

@@ -13,6 +13,10 @@ use crate::{Random, Tuning};
 const FINE_TOLERANCE: f64 = 0.05;
 /// In typical gaps. How badly a trial diverged says little to search, but a prediction should come near it.
 const WIDEST_FOR_PREDICTION: f64 = 1000.0;
+/// A variance, where that of the targets is 1.
+const SLIGHT_NOISE: f64 = 5e-4;
+/// The logarithm of a ratio of likelihoods.
+const EVIDENCE_OF_NOISE: f64 = 2.5;
 const STUDENT_DEGREES: f64 = 5.0;
 
 /// The most points that a fit, and a search for a formula, look at.
@@ -176,6 +180,16 @@ impl Recipe {
             Choice::Additive => data.fit_groups(&start, (2 * new_results).min(MOST_WORK / work(data.points)), rng),
             _ => data.fit(&start),
         })
+    }
+
+    /// Whether the noise of `fitted` is large, and a fit with hardly any is much worse.
+    pub fn has_real_noise(&self, fitted: &Hyper, points: MatRef<f64>, values: &[f64]) -> bool {
+        let is_needed = |data: Fitting| {
+            let quiet = Fitting { prior: Prior { noise: LogNormal::FIXED, ..data.prior }, ..data };
+            let without = quiet.fit(&Hyper { noise: SLIGHT_NOISE, ..fitted.clone() });
+            without.is_ok_and(|without| quiet.cost(&without) > quiet.cost(fitted) + EVIDENCE_OF_NOISE)
+        };
+        fitted.noise > 10.0 * SLIGHT_NOISE && self.with_some(MOST_FITTED, points, values, is_needed)
     }
 
     /// A model of an objective that is fitted with more care than search's. It holds all the

@@ -51,6 +51,11 @@ impl Surrogate {
         of_outputs.and(of_failure)
     }
 
+    /// Has the next update choose and fit the members anew, though no result is new.
+    pub fn choose_members_again(&mut self) {
+        self.models.iter_mut().for_each(Model::expire);
+    }
+
     /// The best results, as the models last rated them, so that a lucky one does not draw them away for good; and
     /// any new best that they have still to rate.
     fn anchors(&self, history: &History) -> Vec<usize> {

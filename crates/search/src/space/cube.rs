@@ -162,3 +162,10 @@ pub fn columns<'a>(dim: usize, positions: impl IntoIterator<Item = &'a [f64]>) -
     let flat: Vec<f64> = positions.into_iter().flatten().copied().collect();
     MatRef::from_column_major_slice(&flat, dim, flat.len() / dim).to_owned()
 }
+
+/// Between two positions, with a weight for each axis.
+/// Unordered levels are 1 apart, and no two ordered positions are further.
+pub fn squared_distance(one: &[f64], other: &[f64], weights: &[f64]) -> f64 {
+    let squares = one.iter().zip(other).map(|(a, b)| ((a - b) * (a - b)).min(1.0));
+    squares.zip(weights).map(|(square, weight)| square * weight).sum()
+}

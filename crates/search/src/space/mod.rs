@@ -5,6 +5,6 @@ mod design;
 mod grid;
 mod region;
 
-pub use cube::{Cube, columns};
+pub use cube::{Cube, columns, squared_distance};
 pub use design::{Design, has_room};
 pub use grid::Grid;

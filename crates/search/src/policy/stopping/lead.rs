@@ -2,7 +2,7 @@
 
 use krige_core::{Objective, Series};
 
-use super::{Field, least_loss};
+use super::{Field, least_loss, numbers};
 
 /// Two curves with no step in common are compared over so many of the latest reports of each.
 const SPAN: usize = 3;
@@ -20,10 +20,13 @@ pub fn is_unbeaten(field: &Field, latest: f64) -> bool {
 /// Only values for the very same step are sure to be comparable, so if any of those differ, they alone decide.
 fn was_beaten(objective: &Objective, own: &Series, theirs: &Series, latest: f64) -> bool {
     let lead = |&(step, value): &(f64, f64)| Some(objective.signed(theirs.at(step)? - value));
-    let mut leads = own.until(latest).iter().filter_map(lead).filter(|&lead| lead != 0.0).peekable();
+    let mut leads = own.until(latest).iter().filter_map(lead).filter(|lead| lead.abs() > 0.0).peekable();
     match leads.peek() {
         Some(_) => leads.any(|lead| lead < 0.0),
-        None => is_far_behind(objective, own, theirs, latest),
+        None => {
+            let [own, theirs] = [own, theirs].map(|series| Series::from_iter(numbers(series.points())));
+            is_far_behind(objective, &own, &theirs, latest)
+        }
     }
 }
 

@@ -105,11 +105,17 @@ impl<'a> Field<'a> {
     fn losses(&self, trial: &'a Trial, step: f64, pick: fn(f64, f64) -> f64) -> Option<Vec<f64>> {
         self.reached(trial).filter(|&reached| step <= reached)?;
         let loss = |(objective, series): (&Objective, &Series)| {
-            let [before, after] = series.around(step)?.map(|point| objective.signed(point.1));
-            Some(pick(before, after))
+            let before = numbers(series.until(step)).next_back()?;
+            let after = numbers(series.since(step)).next()?;
+            Some(pick(objective.signed(before.1), objective.signed(after.1)))
         };
         self.objectives(trial).map(loss).collect()
     }
+}
+
+/// The points without `nan`, which some programs give at steps that have no evaluation.
+fn numbers(points: &[(f64, f64)]) -> impl DoubleEndedIterator<Item = (f64, f64)> {
+    points.iter().copied().filter(|point| point.1.is_finite())
 }
 
 /// The least loss among `points`; infinite if none is finite.
