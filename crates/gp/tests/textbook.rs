@@ -254,7 +254,17 @@ fn sample_paths_have_the_posterior_mean_and_covariance() {
 fn fitted(start: Hyper, x: &Mat<f64>, targets: Targets) -> Hyper {
     let [lengthscale, joint, additive, sharpness, noise, offset] =
         [LogNormal { median: 1.0, spread: f64::INFINITY, low: 1e-6, high: 100.0 }; 6];
-    let prior = Prior { lengthscale, scatter: f64::INFINITY, joint, additive, sharpness, noise, offset };
+    let prior = Prior {
+        bowl: LogNormal::FIXED,
+        noise_growth: LogNormal::FIXED,
+        lengthscale,
+        scatter: f64::INFINITY,
+        joint,
+        additive,
+        sharpness,
+        noise,
+        offset,
+    };
     let data = Fitting { points: x.as_ref(), targets, prior, tolerance: 0.01 };
     (0..4).fold(start, |hyper, _| data.fit(&hyper).unwrap())
 }
