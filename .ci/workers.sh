@@ -6,7 +6,6 @@ workers_install() {
     # The default, version 1.3 of golang/protobuf, cannot encode what today's protoc-gen-go generates.
     local packages=(golang-go golang-google-grpc-dev golang-google-protobuf-dev golang-github-golang-protobuf-1-5-dev
         protobuf-compiler protoc-gen-go protoc-gen-go-grpc jq openssl)
-    command -v npm >/dev/null || packages+=(npm)
     if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
         apt-get update --quiet || return
         DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends "${packages[@]}" || return

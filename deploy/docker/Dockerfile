@@ -1,7 +1,7 @@
 # Any image with glibc 2.36 or later, such as your program's.
 ARG BASE=debian:bookworm-slim
 
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked -p krige
