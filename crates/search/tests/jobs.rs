@@ -272,25 +272,32 @@ fn without_repeats_the_best_observed_has_an_estimate_only_under_noise() {
 }
 
 #[test]
-fn intervals_hold_the_values_of_a_rough_function_as_often_as_they_say() {
-    let spec = spec("auto", floats(4), json!({}));
+fn intervals_hold_the_values_of_a_rough_function_which_the_models_own_variance_does_not() {
     let rough = |p: &Params| {
         let ripple = numbers(p).iter().map(|x| (997.0 * x).sin()).sum::<f64>();
         sphere(p) * (1.0 + 0.15 * ripple) + 0.03 * ripple + f64::from(numbers(p)[0] > 0.7)
     };
-    let mut held = [0; 2];
-    for seed in 0..10 {
-        let (trials, mut normal) = (run(&spec, seed, 64, |p| y(rough(p))), normals(seed));
-        let predictor = Predictor::new(&spec, observations(&spec, &trials)).unwrap();
-        let winner = trials.iter().find(|trial| trial.metrics["y"] == best(&spec, &trials)).unwrap();
-        for (held, reach) in held.iter_mut().zip([0.03, 0.5]) {
-            let mut near =
-                || winner.params.coordinates().iter().map(|x| (x + reach * normal()).clamp(0.0, 1.0)).collect();
-            let points: Vec<Point> = (0..100).map(|_| near()).collect();
+    let plain = spec("auto", floats(4), json!({}));
+    let runs = Vec::from_iter((0..10).map(|seed| run(&plain, seed, 64, |p| y(rough(p)))));
+    // Of 1,000 points about `reach` from the best: how many a 90% interval holds, and its mean width.
+    let held = |spec: &Spec, reach: f64| {
+        let (mut held, mut width, mut normal) = (0, 0.0, normals(0));
+        for trials in &runs {
+            let predictor = Predictor::new(spec, observations(spec, trials)).unwrap();
+            let winner = trials.iter().find(|trial| trial.metrics["y"] == best(spec, trials)).unwrap();
+            let mut moved = |x: &f64| (x + reach * normal()).clamp(0.0, 1.0);
+            let points: Vec<Point> =
+                (0..100).map(|_| winner.params.coordinates().iter().map(&mut moved).collect()).collect();
             for (point, forecasts) in points.iter().zip(predictor.predict(&points, 0.9)) {
-                *held += u32::from((forecasts[0].low..=forecasts[0].high).contains(&rough(&spec.space.named(point))));
+                held += u32::from((forecasts[0].low..=forecasts[0].high).contains(&rough(&spec.space.named(point))));
+                width += (forecasts[0].high - forecasts[0].low) / 1000.0;
             }
         }
-    }
-    assert!(held.iter().all(|held| (830..=975).contains(held)), "of 1,000 near the best and far from it: {held:?}");
+        (held, width)
+    };
+    let (near, far) = (held(&plain, 0.03), held(&plain, 0.5));
+    assert!(near.0 >= 850 && (850..=950).contains(&far.0) && near.1 < 0.2 * far.1, "near {near:?}, and far {far:?}");
+    // With `repeats`, an interval is the model's own.
+    let own = held(&spec("auto", floats(4), json!({ "search": { "repeats": true } })), 0.03);
+    assert!(own.0 < 850, "{own:?}");
 }

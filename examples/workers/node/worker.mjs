@@ -4,7 +4,6 @@ import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { checkServerIdentity, createSecureContext } from "node:tls";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
@@ -12,7 +11,7 @@ import { loadSync } from "@grpc/proto-loader";
 const [connection, study] = process.argv.slice(2);
 if (!study) throw new Error("usage: node worker.mjs CONNECTION_JSON STUDY");
 
-const proto = fileURLToPath(new URL("../../../proto/krige/v1/coordinator.proto", import.meta.url));
+const proto = `${import.meta.dirname}/../../../proto/krige/v1/coordinator.proto`;
 const { CoordinatorService } = grpc.loadPackageDefinition(loadSync(proto, { enums: String, defaults: true })).krige.v1;
 
 function branin(x, y) {

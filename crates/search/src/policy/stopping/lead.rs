@@ -25,7 +25,7 @@ fn was_beaten(objective: &Objective, own: &Series, theirs: &Series, latest: f64)
         Some(_) => leads.any(|lead| lead < 0.0),
         None => {
             let [own, theirs] = [own, theirs].map(|series| Series::from_iter(numbers(series.points())));
-            is_far_behind(objective, &own, &theirs, latest)
+            own.last().is_some_and(|last| is_far_behind(objective, &own, &theirs, latest.min(last.0)))
         }
     }
 }
