@@ -23,13 +23,16 @@ def regret_curve(run: Run, budget: int) -> np.ndarray:
     ]
 
 
+def log_regrets(pair: tuple[Run, Run], budget: int) -> np.ndarray:
+    """A row for each run."""
+    regrets = np.array([regret_curve(run, budget) for run in pair])
+    floor = (regrets[:, -1].max() or regrets[regrets > 0].min(initial=1)) / 30  # so one seed cannot decide
+    return np.log(regrets + floor)
+
+
 def saving(pairs: Pairs, suite: Suite) -> float:
     """On one problem: their trials over ours to reach the best level that both mean log-regret curves reach."""
-    curves = np.zeros((2, suite.budget))
-    for pair in pairs:
-        regrets = np.array([regret_curve(run, suite.budget) for run in pair])
-        floor = (regrets[:, -1].max() or regrets[regrets > 0].min(initial=1)) / 30  # so one seed cannot decide
-        curves += np.log(regrets + floor) / len(pairs)
+    curves = np.mean([log_regrets(pair, suite.budget) for pair in pairs], axis=0)
     level = curves[:, -1].max() + 0.01  # polishing by under 1% earns nothing
     ours, theirs = np.maximum((curves <= level).argmax(axis=1) + 1, suite.workers)  # the first wave is one moment
     return float(theirs / ours)

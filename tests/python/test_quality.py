@@ -18,7 +18,7 @@ def saving(optimiser, only=""):
 
 @pytest.mark.parametrize(("optimiser", "least"), [("krige", 1.5), ("krige-thompson", 1.35)])
 def test_search_saves_trials_over_optunas_recorded_gp(optimiser, least):
-    assert saving(optimiser, only=("bbob", "idle", "mixed", "noisy", "table", "walls")) > least
+    assert saving(optimiser) > least
 
 
 def test_so_it_does_in_training_real_models_where_random_search_does_not():

@@ -193,7 +193,7 @@ class Study:
     def predict(self, points: Mapping[str, Any] | Iterable[Mapping[str, Any] | Trial], level: float = 0.95) -> Any:
         """A Forecast for a dict of parameters, or a list of them for many dicts, trials or a DataFrame's rows.
 
-        With several objectives, each is a dict of Forecasts by name. An interval holds the truth with chance `level`.
+        With several objectives, each is a dict of Forecasts by name. An interval holds the value with chance `level`.
         """
         if isinstance(points, (Mapping, Trial)):
             return self.predict([points], level)[0]
