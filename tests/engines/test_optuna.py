@@ -79,3 +79,17 @@ def test_a_study_that_takes_a_deleted_ones_name_starts_afresh():
         study.optimize(lambda trial, at=optimum: (trial.suggest_float("x", 0, 1) - at) ** 2, n_trials=15)
         assert study.best_value < 1e-3
         optuna.delete_study(study_name="s", storage=storage)
+
+
+def test_a_warning_says_when_plainer_points_stand_in(monkeypatch):
+    class Failing:
+        def __init__(self, *arguments, real=krige._native.Searcher):
+            self.real = real(*arguments)
+            self.observe = self.real.observe
+
+        def propose(self, count):
+            return self.real.propose(count)[0], "the model panicked"
+
+    monkeypatch.setattr(krige._native, "Searcher", Failing)
+    with pytest.warns(RuntimeWarning, match="krige: the model panicked"):
+        create().optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=3)

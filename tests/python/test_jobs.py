@@ -94,3 +94,18 @@ def test_the_recipes_run_as_written(tmp_path):
     assert counts["conditions"]["completed"] == 40 and counts["stopping"]["stopped"] > 0
     assert counts["flags"]["completed"] == 16
     assert counts["pareto"]["added"] > 20 and counts["constraints"]["failed"] == 0
+
+
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_without_repeats_the_best_observed_has_an_estimate_only_under_noise(noise):
+    params = {name: {"type": "float", "low": -1, "high": 1} for name in "xy"}
+    study = krige.Study({"seed": 1, "objectives": {"score": "maximize"}, "params": params}, store="memory")
+    rng = random.Random(1)
+    for _ in range(100):
+        (trial,) = study.ask()
+        study.tell(trial, rng.gauss(5 - trial.params["x"] ** 2 - trial.params["y"] ** 2, noise))
+        assert study.best.metrics["score"] == max(it.metrics["score"] for it in study.trials)
+    best = study.best
+    truth = 5 - best.params["x"] ** 2 - best.params["y"] ** 2
+    estimates = [mean for mean, _ in best.estimate.values()]
+    assert estimates == ([pytest.approx(truth, abs=0.1)] if noise else [])
