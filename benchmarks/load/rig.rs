@@ -69,7 +69,7 @@ pub async fn tell(client: &Client, spec: &Spec, Assignment { trial_id, attempt_i
     let scaled =
         |value: krige_proto::Value| if let Some(value::Kind::FloatValue(x)) = value.kind { 4.0 * x - 2.0 } else { 0.0 };
     let x: Vec<f64> = params.into_values().map(scaled).collect();
-    let y: f64 = x.windows(2).map(|x| 100.0 * (x[1] - x[0] * x[0]).powi(2) + (1.0 - x[0]).powi(2)).sum();
+    let y: f64 = x.array_windows().map(|[a, b]| 100.0 * (b - a * a).powi(2) + (1.0 - a).powi(2)).sum();
     let metrics = [("y".into(), y * rand::random_range(0.99..1.01))].into();
     let outcome = Some(krige_core::Outcome::Completed { metrics }.into());
     client

@@ -1,6 +1,7 @@
 import json
 import math
 import pickle
+import random
 import re
 import shutil
 import subprocess

@@ -123,8 +123,8 @@ impl Series {
             return;
         }
         // How many last bits a point must lose to fall in the cell of the point before it.
-        let distance = |pair: &[(f64, f64)]| (pair[0].0.to_bits() ^ pair[1].0.to_bits()).ilog2();
-        let distances: Vec<u32> = [u32::MAX].into_iter().chain(self.0.windows(2).map(distance)).collect();
+        let distance = |[before, after]: &[(f64, f64); 2]| (before.0.to_bits() ^ after.0.to_bits()).ilog2();
+        let distances: Vec<u32> = [u32::MAX].into_iter().chain(self.0.array_windows().map(distance)).collect();
         let mut ranked = distances.clone();
         let (_, &mut cell_size, _) = ranked.select_nth_unstable_by(most - OFF_THE_GRID, |a, b| b.cmp(a));
 

@@ -71,18 +71,16 @@ impl<'a> Field<'a> {
     }
 
     /// Some programs give `nan` until they have a value: at steps without an evaluation, or before a step is revised.
-    /// So it counts only if this trial has never come back from one, and another has a number at that step.
+    /// So it counts only if no trial has come back from one, and another has a number at that step.
     fn is_beyond_recovery(&self) -> bool {
         let is_lost = |(objective, series): (&Objective, &Series)| {
             let points = series.points();
             let Some(first) = points.iter().position(|point| point.1.is_nan()) else { return false };
-            let has_number = |other: &Trial| {
-                let around = other.progress.series(&objective.name).around(points[points.len() - 1].0);
-                around.is_some_and(|points| points.iter().all(|point| point.1.is_finite()))
-            };
-            points[first..].iter().all(|point| point.1.is_nan())
-                && points.len() - first > usize::from(self.revises)
-                && self.others().any(has_number)
+            let curves = || self.others().map(|other| other.progress.series(&objective.name));
+            let has_number = |curve: &Series| curve.around(points[points.len() - 1].0).is_some();
+            points.len() - first > usize::from(self.revises)
+                && curves().any(has_number)
+                && !curves().take(MOST_PEERS).chain([series]).any(has_come_back)
         };
         self.objectives(self.own).any(is_lost)
     }
@@ -116,6 +114,11 @@ impl<'a> Field<'a> {
 /// The points without `nan`, which some programs give at steps that have no evaluation.
 fn numbers(points: &[(f64, f64)]) -> impl DoubleEndedIterator<Item = (f64, f64)> {
     points.iter().copied().filter(|point| point.1.is_finite())
+}
+
+/// Whether a number follows a `nan`.
+fn has_come_back(series: &Series) -> bool {
+    series.points().array_windows().any(|[before, after]| before.1.is_nan() && after.1.is_finite())
 }
 
 /// The least loss among `points`; infinite if none is finite.
