@@ -108,7 +108,7 @@ impl Scaled {
     ) {
         let Distance { shape, joint, additive, sharpness, .. } = self.distance;
         let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-        let outputs = values.chunks_exact_mut(BLOCK).zip(slopes.chunks_exact_mut(BLOCK));
+        let outputs = values.as_chunks_mut::<BLOCK>().0.iter_mut().zip(slopes.as_chunks_mut::<BLOCK>().0);
         for (block, (values, slopes)) in points.rows().zip(outputs) {
             let (mut r2, mut alone) = ([zero; 2], [zero; 2]);
             for ((block, query), caps) in block
@@ -167,7 +167,7 @@ impl Scaled {
         let (mut terms, mut squared_terms) = ([zero; 2], [zero; 2]);
         for (axis, (&x, &cap)) in query.iter().zip(&self.caps).enumerate() {
             let mut total = [zero; 2];
-            let factors = weights.chunks_exact(BLOCK).zip(slopes.chunks_exact(BLOCK));
+            let factors = weights.as_chunks::<BLOCK>().0.iter().zip(slopes.as_chunks::<BLOCK>().0);
             for (block, (weights, slopes)) in points.rows().zip(factors) {
                 let deltas = [
                     f64x8::load_array_ref(simd, &block[axis].0[0]) - x,

@@ -14,7 +14,7 @@ pub fn at(coefficients: &[f64], s: f64) -> (f64, f64) {
 
 /// `products` gets each s.
 pub fn fill(coefficients: &[f64], points: &Features, query: &[f64], values: &mut [f64], products: &mut [f64]) {
-    let outputs = values.chunks_exact_mut(BLOCK).zip(products.chunks_exact_mut(BLOCK));
+    let outputs = values.as_chunks_mut::<BLOCK>().0.iter_mut().zip(products.as_chunks_mut::<BLOCK>().0);
     dispatch!(Level::new(), simd => for (row, (values, products)) in points.rows().zip(outputs) {
         for half in 0..2 {
             let (mut product, mut value) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
@@ -34,8 +34,8 @@ pub fn add_query_gradient(coefficients: &[f64], row: Row, gradient: &mut [f64]) 
     let pulls: Vec<f64> = row.weights.iter().zip(row.slopes).map(|(w, &s)| w * at(coefficients, s).1).collect();
     dispatch!(Level::new(), simd => for (feature, slope) in gradient.iter_mut().enumerate() {
         let mut total = f64x8::splat(simd, 0.0);
-        for (blocks, pulls) in row.points.rows().zip(pulls.chunks_exact(BLOCK)) {
-            for (half, pulls) in blocks[feature].0.iter().zip(pulls.chunks_exact(LANES)) {
+        for (blocks, pulls) in row.points.rows().zip(pulls.as_chunks::<BLOCK>().0) {
+            for (half, pulls) in blocks[feature].0.iter().zip(pulls.as_chunks::<LANES>().0) {
                 total = f64x8::load_array_ref(simd, half).mul_add(f64x8::from_slice(simd, pulls), total);
             }
         }

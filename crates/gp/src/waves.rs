@@ -72,7 +72,7 @@ impl Waves {
 
 #[inline(always)]
 fn cosines<S: Simd>(simd: S, angles: &mut [f64], phases: &[f64], shift: f64) {
-    for (angles, phases) in angles.chunks_exact_mut(LANES).zip(phases.chunks_exact(LANES)) {
+    for (angles, phases) in angles.as_chunks_mut::<LANES>().0.iter_mut().zip(phases.as_chunks::<LANES>().0) {
         cos_pi(simd, f64x8::from_slice(simd, angles) + f64x8::from_slice(simd, phases) + shift).store_slice(angles);
     }
 }

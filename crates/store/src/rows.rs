@@ -59,6 +59,7 @@ pub fn study_row(record: &StudyRecord) -> Fallible<StudyRow> {
     ))
 }
 
+#[expect(clippy::result_large_err, reason = "a study is as large when it can be read")]
 pub fn study((uid, name, spec, seed, created_at, pause, exhausted, provenance): StudyRow) -> Found {
     let seed = seed.cast_unsigned();
     let created_at = created_at.cast_unsigned();

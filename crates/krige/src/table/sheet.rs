@@ -14,7 +14,7 @@ use super::frameworks::listed_numbers;
 use super::header::{self, Column};
 use super::numbers::{self, Habit, Reading};
 
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows may stand above the titles.
 const LONGEST_PREAMBLE: usize = 50;
 const MOST_NUMBERS_IN_TITLES: usize = 20;
