@@ -34,6 +34,7 @@ PARTS: dict[str, dict[str, Any]] = {
     "candidates from anywhere": {"tuning": {"uniform_share": 0}},
     "expected improvement": {"tuning": {}, "strategy": "thompson"},
     "latest and far members": {"tuning": {"latest_share": 0, "far_share": 0}},
+    "a finer prior for many": {"tuning": {"many_results": 10**9}},
     "second chances": {"tuning": {"second_chance_wait": 0}},
 }
 

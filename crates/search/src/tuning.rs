@@ -28,6 +28,12 @@ pub struct Tuning {
     pub lengthscale_scatter: f64,
     /// The likeliest sharpness of the one-parameter terms.
     pub sharpness: f64,
+    /// So many results show finer detail, and the next two then take the place of `lengthscale` and `sharpness`.
+    pub many_results: usize,
+    /// See `many_results`.
+    pub fine_lengthscale: f64,
+    /// See `many_results`.
+    pub fine_sharpness: f64,
     /// Bad settings are erratic, and good ones steady. The likeliest [`krige_gp::Hyper::noise_growth`].
     pub noise_growth: f64,
     /// The standard deviation of its logarithm.
@@ -98,6 +104,9 @@ impl Default for Tuning {
             lengthscale_spread: 0.6,
             lengthscale_scatter: 0.8,
             sharpness: 4.0,
+            many_results: 100,
+            fine_lengthscale: 0.3,
+            fine_sharpness: 2.0,
             noise_growth: 0.09,
             noise_growth_spread: 2.0,
             rank_reach: 2.0,
@@ -134,6 +143,15 @@ impl Tuning {
         prior.lengthscale.spread = self.lengthscale_spread;
         prior.scatter = self.lengthscale_scatter;
         prior.sharpness.median = self.sharpness;
+        prior
+    }
+
+    /// Those beliefs, as they suit so many results.
+    pub(crate) fn suited(&self, mut prior: Prior, results: usize) -> Prior {
+        if results >= self.many_results {
+            prior.lengthscale.median *= self.fine_lengthscale / self.lengthscale;
+            prior.sharpness.median = self.fine_sharpness;
+        }
         prior
     }
 }

@@ -42,7 +42,7 @@ pub struct Recipe {
     prior: Prior,
     tolerance: f64,
     worse_half: WorseHalf,
-    fewest_for_warm_fit: usize,
+    tuning: Tuning,
 }
 
 /// The kernel before any fit.
@@ -87,8 +87,7 @@ impl Recipe {
             prior,
             tolerance: tuning.fit_tolerance,
             worse_half: WorseHalf::Capped(tuning.widest_gap),
-            // A kernel's learned form must last from fit to fit.
-            fewest_for_warm_fit: if choice.is_learned() { 0 } else { tuning.fewest_for_warm_fit },
+            tuning: *tuning,
         };
         if options.estimator == Estimator::MaximumLikelihood {
             recipe.prior = prior.flat();
@@ -155,7 +154,7 @@ impl Recipe {
         learn(Fitting {
             points: points.as_ref(),
             targets: data.targets(),
-            prior: self.prior,
+            prior: self.tuning.suited(self.prior, values.len()),
             tolerance: self.tolerance,
         })
     }
@@ -169,7 +168,9 @@ impl Recipe {
         new_results: usize,
     ) -> Result<Hyper, Singular> {
         let rng = &mut Random::seed_from_u64(values.iter().fold(0, |seed, value| seed ^ value.to_bits()));
-        let mut start = if values.len() < self.fewest_for_warm_fit { &self.start } else { start }.clone();
+        // A kernel's learned form must last from fit to fit.
+        let is_warm = self.kernel.is_learned() || values.len() >= self.tuning.fewest_for_warm_fit;
+        let mut start = if is_warm { start } else { &self.start }.clone();
         if self.kernel == Choice::Grammar {
             start = self.with_some(MOST_FOR_GRAMMAR, points, values, |data| {
                 let tries = new_results.min(MOST_WORK / WORK_OF_A_FIT / work(data.points));
