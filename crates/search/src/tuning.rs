@@ -72,6 +72,8 @@ pub struct Tuning {
     pub failure_margin: f64,
     /// How steeply its cost rises within that margin.
     pub failure_wall: f64,
+    /// That wall doubles with so many failures.
+    pub failures_per_doubling: f64,
     /// Failing settings get a second chance after so many successes in a row, for each trial that has failed.
     pub second_chance_wait: usize,
     /// How steeply a draw's cost rises where the draw of a constraint is above zero.
@@ -123,6 +125,7 @@ impl Default for Tuning {
             draw_spread: 0.6,
             failure_margin: 1.6,
             failure_wall: 20.0,
+            failures_per_doubling: 8.0,
             second_chance_wait: 4,
             draw_penalty: 20.0,
             leaders: 16,

@@ -171,6 +171,14 @@ fn search_settles_at_the_edge_of_a_crashing_region_that_the_loss_points_into() {
 }
 
 #[test]
+fn crashes_stay_rare_long_after_search_has_converged_on_the_edge() {
+    let spec = spec("auto", floats(4), json!({}));
+    let trials = run(&spec, 1, 900, |p| y(sphere(p)).filter(|_| numbers(p)[0] + numbers(p)[1] > 0.8));
+    let crashes = trials[300..].iter().filter(|it| it.state == TrialState::Failed).count();
+    assert!(crashes < 150 && best(&spec, &trials) < 0.081, "{crashes} of 600, and {}", best(&spec, &trials));
+}
+
+#[test]
 fn a_choice_whose_first_trials_crashed_by_chance_gets_a_second_chance() {
     let mut params = floats(2);
     params["kind"] = json!({ "type": "choice", "values": ["best", "b", "c"] });

@@ -62,7 +62,7 @@ impl Acquisition {
         let tuning = &surrogate.tuning;
         let constraint =
             |model: &Model| Limit::Constraint { noise: model.posterior().noise(), penalty: tuning.draw_penalty };
-        let wall = if caution == Caution::Usual { tuning.failure_wall } else { 0.0 };
+        let wall = if caution == Caution::Usual { surrogate.failure_wall() } else { 0.0 };
         let failure = surrogate.failure().map(|_| Limit::Failure { margin: tuning.failure_margin, wall });
         self.limits = surrogate.constraints().map(constraint).chain(failure).collect();
     }

@@ -12,6 +12,7 @@ use crate::ranking::smallest;
 
 /// A Pareto front stands for itself by this many of its results.
 const MOST_ANCHORS: usize = 12;
+const STEEPEST_WALL: f64 = 1e7;
 
 pub struct Surrogate {
     options: SearchOptions,
@@ -21,6 +22,7 @@ pub struct Surrogate {
     objectives: usize,
     /// Once a trial has failed.
     failure: Option<FailureModel>,
+    failures: usize,
 }
 
 impl Surrogate {
@@ -28,7 +30,14 @@ impl Surrogate {
         let outputs =
             (0..history.objectives).map(Output::Objective).chain((0..history.constraints).map(Output::Constraint));
         let models = outputs.map(|output| Model::new(options, tuning, history, output)).collect();
-        Self { options: options.clone(), tuning: *tuning, models, objectives: history.objectives, failure: None }
+        Self {
+            options: options.clone(),
+            tuning: *tuning,
+            models,
+            objectives: history.objectives,
+            failure: None,
+            failures: 0,
+        }
     }
 
     /// Forgets all that was learned.
@@ -38,6 +47,7 @@ impl Surrogate {
 
     pub fn update(&mut self, history: &History, around_fit: &AroundFit) -> Result<(), Singular> {
         let anchors = self.anchors(history);
+        self.failures = history.failures;
         let Self { options, tuning, models, failure, .. } = self;
         if history.failures == 0 {
             *failure = None;
@@ -84,6 +94,13 @@ impl Surrogate {
 
     pub fn failure(&self) -> Option<&dyn Surface> {
         self.failure.as_ref().map(|model| model as &dyn Surface)
+    }
+
+    /// How steeply a point's cost rises near failure. A soft wall lets search follow the edge quickly. But as search
+    /// converges, the gain that the failing side seems to hold outgrows it, so it hardens with each failure.
+    pub fn failure_wall(&self) -> f64 {
+        let doublings = self.failures as f64 / self.tuning.failures_per_doubling;
+        (self.tuning.failure_wall * doublings.exp2()).min(STEEPEST_WALL)
     }
 
     /// The objectives, and then the constraints.
