@@ -217,9 +217,9 @@ impl History {
         self.pending.len() + self.backlog
     }
 
-    /// Whether any of so many `latest` results is a failure.
-    pub fn has_failed_within(&self, latest: usize) -> bool {
-        self.results.iter().rev().take(latest).any(|result| result.ending == Ending::Failed)
+    /// How many of so many `latest` results are failures.
+    pub fn failures_within(&self, latest: usize) -> usize {
+        self.results.iter().rev().take(latest).filter(|result| result.ending == Ending::Failed).count()
     }
 
     fn width(&self) -> usize {

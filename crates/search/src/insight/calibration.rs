@@ -8,8 +8,8 @@ use crate::space::squared_distance;
 
 /// The errors at so many of the nearest results tell how well the model does round a point.
 const NEIGHBOURS: usize = 16;
-/// The model's own opinion keeps this share of the weight.
-const TRUST: f64 = 0.15;
+/// The errors at all the results keep this share of the weight.
+const OVERALL: f64 = 0.15;
 /// Times the standard deviation, this is added to a variance. It matters most close to a result, where a smooth
 /// function could hardly differ and a rough one does.
 const ROUGHNESS: f64 = 0.7;
@@ -47,7 +47,8 @@ impl Calibration {
     /// The variance of a trial's target at `position`, where the model gives the function this `variance`.
     pub fn variance(&self, history: &History, position: &[f64], variance: f64) -> f64 {
         let optimism = OPTIMISM.0 + OPTIMISM.1 / self.members.len() as f64;
-        let error = TRUST + (1.0 - TRUST) * self.error_near(history, position);
+        let overall = self.errors.iter().sum::<f64>() / self.errors.len() as f64;
+        let error = OVERALL * overall + (1.0 - OVERALL) * self.error_near(history, position);
         optimism * error * self.roughened(variance)
     }
 

@@ -239,5 +239,5 @@ impl Searcher {
 fn is_second_chance_due(history: &History, tuning: &Tuning, chosen: usize, count: usize) -> bool {
     let wait = (tuning.second_chance_wait * history.failures).min(LONGEST_WAIT);
     let earlier = history.len() + history.pending.len() + chosen;
-    wait > 0 && earlier.next_multiple_of(wait) < earlier + count && !history.has_failed_within(wait)
+    wait > 0 && earlier.next_multiple_of(wait) < earlier + count && history.failures_within(wait) == 0
 }
