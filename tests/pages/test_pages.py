@@ -31,8 +31,8 @@ def visit(page, link, name):
     assert not re.search("(?<!is )NaN|undefined|Infinity|null", page.locator("body").inner_text())
 
 
-def report_of(lab):
-    return (lab.folder / lab.run("report s")).as_uri()
+def report_of(lab, flags=""):
+    return (lab.folder / lab.run(f"report s {flags}")).as_uri()
 
 
 def tile(page, title):
@@ -84,7 +84,7 @@ def test_names_and_logs_that_hold_html_stay_text(lab, page, is_live):
         trial.report(1, 2.0)
         study.tell(trial, {"<u>y</u>": trial.params[tag], tag + "2": 1})
     lab.start(f"work s -- sh -c {shlex.quote(f'echo {shlex.quote(tag)}; exit 3')}").wait()
-    link = study.dashboard() if is_live else report_of(lab)
+    link = study.dashboard() if is_live else report_of(lab, "--logs")
     for name in [*PAGES, "trial&id=13"]:
         visit(page, link, name)
         page.evaluate("document.querySelectorAll('details').forEach((it) => (it.open = true))")
