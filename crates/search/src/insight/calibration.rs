@@ -16,7 +16,7 @@ const ROUGHNESS: f64 = 0.7;
 /// Of n results, a model may have overlooked noise of this variance, over n².
 const OVERLOOKED: f64 = 100.0;
 /// Its hyperparameters were fitted to the very errors that judge it, which are therefore too small by a + b/n.
-const OPTIMISM: (f64, f64) = (1.3, 22.0);
+const OPTIMISM: (f64, f64) = (1.15, 22.0);
 
 pub struct Calibration {
     members: Vec<usize>,
