@@ -17,6 +17,8 @@ const ROUGHNESS: f64 = 0.7;
 const OVERLOOKED: f64 = 100.0;
 /// Its hyperparameters were fitted to the very errors that judge it, which are therefore too small by a + b/n.
 const OPTIMISM: (f64, f64) = (1.15, 22.0);
+/// Errors that are large overall come from a rough function, and have heavier tails: by up to this share of variance.
+const TAILS: f64 = 0.5;
 
 pub struct Calibration {
     members: Vec<usize>,
@@ -49,7 +51,8 @@ impl Calibration {
         let optimism = OPTIMISM.0 + OPTIMISM.1 / self.members.len() as f64;
         let overall = self.errors.iter().sum::<f64>() / self.errors.len() as f64;
         let error = OVERALL * overall + (1.0 - OVERALL) * self.error_near(history, position);
-        optimism * error * self.roughened(variance)
+        let tails = 1.0 + TAILS * overall.min(1.0);
+        optimism * tails * error * self.roughened(variance)
     }
 
     /// A mean whose weights fall to nothing at the last neighbour, so that it does not jump from point to point.
