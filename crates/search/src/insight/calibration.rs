@@ -24,6 +24,7 @@ pub struct Calibration {
     members: Vec<usize>,
     /// Each member's squared error when it is left out, over the variance that was expected.
     errors: Vec<f64>,
+    mean_error: f64,
     /// For each axis, in a squared distance.
     weights: Vec<f64>,
     noise: f64,
@@ -33,11 +34,12 @@ impl Calibration {
     /// `gp` holds the `members`, with these `targets`.
     pub fn new(gp: &Gp, members: Vec<usize>, targets: &[f64]) -> Self {
         let weights = gp.hyper().lengthscales().iter().map(|length| length.powi(-2)).collect();
-        let mut calibration = Self { members, errors: Vec::new(), weights, noise: gp.hyper().noise };
+        let mut calibration = Self { members, errors: Vec::new(), mean_error: 0.0, weights, noise: gp.hyper().noise };
         for (predicted, target) in gp.left_out(targets).into_iter().zip(targets) {
             let expected = calibration.roughened(predicted.variance);
             calibration.errors.push((target - predicted.mean).powi(2) / expected);
         }
+        calibration.mean_error = calibration.errors.iter().sum::<f64>() / targets.len() as f64;
         calibration
     }
 
@@ -49,9 +51,8 @@ impl Calibration {
     /// The variance of a trial's target at `position`, where the model gives the function this `variance`.
     pub fn variance(&self, history: &History, position: &[f64], variance: f64) -> f64 {
         let optimism = OPTIMISM.0 + OPTIMISM.1 / self.members.len() as f64;
-        let overall = self.errors.iter().sum::<f64>() / self.errors.len() as f64;
-        let error = OVERALL * overall + (1.0 - OVERALL) * self.error_near(history, position);
-        let tails = 1.0 + TAILS * overall.min(1.0);
+        let error = OVERALL * self.mean_error + (1.0 - OVERALL) * self.error_near(history, position);
+        let tails = 1.0 + TAILS * self.mean_error.min(1.0);
         optimism * tails * error * self.roughened(variance)
     }
 
