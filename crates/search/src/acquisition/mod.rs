@@ -51,21 +51,6 @@ pub struct Acquisition {
     limits: Vec<Limit>,
 }
 
-/// Where the model is sure that no safe point improves, their costs run into millions, and would outweigh any wall
-/// before failure. So past a knee, a cost grows only as its logarithm.
-fn tamed(cost: Sensitivity) -> Sensitivity {
-    const KNEE: f64 = 20.0;
-    if cost.value <= KNEE {
-        return cost;
-    }
-    let slope = KNEE / cost.value;
-    Sensitivity {
-        value: KNEE * (1.0 - slope.ln()),
-        by_mean: slope * cost.by_mean,
-        by_variance: slope * cost.by_variance,
-    }
-}
-
 impl Acquisition {
     pub fn new(merit: impl Merit + 'static, inflation: f64, surrogate: &Surrogate) -> Self {
         let mut acquisition = Self { merit: Box::new(merit), inflation, limits: Vec::new() };
@@ -77,8 +62,8 @@ impl Acquisition {
         let tuning = &surrogate.tuning;
         let constraint =
             |model: &Model| Limit::Constraint { noise: model.posterior().noise(), penalty: tuning.draw_penalty };
-        let wall = if caution == Caution::Usual { surrogate.failure_wall() } else { 0.0 };
-        let failure = surrogate.failure().map(|_| Limit::Failure { margin: surrogate.failure_margin(), wall });
+        let wall = surrogate.failure_wall().map(|wall| if caution == Caution::Usual { wall } else { 0.0 });
+        let failure = wall.map(|wall| Limit::Failure { margin: tuning.failure_margin, wall });
         self.limits = surrogate.constraints().map(constraint).chain(failure).collect();
     }
 
@@ -89,9 +74,6 @@ impl Acquisition {
         let mut costs = self.merit.merit(&inflated, direction);
         for it in &mut costs {
             *it = Sensitivity { value: -it.value, by_mean: -it.by_mean, by_variance: -self.inflation * it.by_variance };
-            if matches!(self.limits.last(), Some(Limit::Failure { .. })) {
-                *it = tamed(*it);
-            }
         }
         costs
     }

@@ -222,6 +222,11 @@ impl History {
         self.results.iter().rev().take(latest).filter(|result| result.ending == Ending::Failed).count()
     }
 
+    /// Whether most of the first so many results are failures.
+    pub fn began_by_failing(&self, first: usize) -> bool {
+        2 * self.results.iter().take(first).filter(|result| result.ending == Ending::Failed).count() > first
+    }
+
     fn width(&self) -> usize {
         self.objectives + self.constraints
     }

@@ -9,9 +9,12 @@ use crate::Tuning;
 use crate::history::{History, Output};
 
 /// The variance that blurs an edge, where the hidden function's own is 2.
-pub const BLUR: f64 = 1e-6;
+pub const BLUR: f64 = 1e-8;
 /// A regression shortens the lengthscales across an edge too much, so their ratios are taken to this power.
 const RELEVANCE: f64 = 0.7;
+/// And none is further than this factor from the usual one, or a ragged edge would seem as likely as a flat one.
+const WIDEST_RATIO: f64 = 5.0;
+const STEEPEST_WALL: f64 = 1e7;
 
 /// Its surface is a hidden function, which is above zero where trials fail for their point's sake.
 pub struct FailureModel {
@@ -21,12 +24,13 @@ pub struct FailureModel {
     /// The results that the classifier holds, how many of them it was fitted to, and the history's revision then.
     held: Vec<usize>,
     fitted: (usize, u64),
+    failures: usize,
 }
 
 impl FailureModel {
     pub fn new(options: &SearchOptions, tuning: &Tuning, history: &History) -> Self {
         let regression = Model::new(options, tuning, history, Output::Failure);
-        Self { regression, classifier: None, held: Vec::new(), fitted: (0, 0) }
+        Self { regression, classifier: None, held: Vec::new(), fitted: (0, 0), failures: 0 }
     }
 
     /// As [`Model::update`].
@@ -48,7 +52,15 @@ impl FailureModel {
             }
         }
         self.held.clone_from(members);
+        self.failures = history.failures;
         Ok(())
+    }
+
+    /// How steeply a point's cost rises near failure. A soft wall lets search follow the edge quickly. But as search
+    /// converges, the gain that the failing side seems to hold outgrows it, so it hardens with each failure.
+    pub fn wall(&self, tuning: &Tuning) -> f64 {
+        let doublings = self.failures as f64 / tuning.failures_per_doubling;
+        (tuning.failure_wall * doublings.exp2()).min(STEEPEST_WALL)
     }
 
     /// The hidden function varies about as slowly as the cube is wide, so that edges are nearly flat.
@@ -57,7 +69,8 @@ impl FailureModel {
         let dim = learned.dim() as f64;
         let logs = Vec::from_iter(learned.lengthscales().into_iter().map(f64::ln));
         let centre = logs.iter().sum::<f64>() / dim;
-        let lengthscales = logs.iter().map(|log| dim.sqrt() * (RELEVANCE * (log - centre)).exp()).collect();
+        let ratio = |log: &f64| (RELEVANCE * (log - centre)).exp().clamp(WIDEST_RATIO.recip(), WIDEST_RATIO);
+        let lengthscales = logs.iter().map(|log| dim.sqrt() * ratio(log)).collect();
         let kernel = Distance { additive: 1.0, sharpness: 2.0, ..Distance::new(Shape::Matern52, lengthscales, 1.0) };
         Hyper::new(learned.axes.clone(), kernel, BLUR)
     }

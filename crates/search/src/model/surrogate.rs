@@ -12,12 +12,6 @@ use crate::ranking::smallest;
 
 /// A Pareto front stands for itself by this many of its results.
 const MOST_ANCHORS: usize = 12;
-const STEEPEST_WALL: f64 = 1e7;
-/// So many of the latest results show a surge of failures, if their share is this much above the usual one.
-const RECENT: usize = 32;
-const CHANCE_SURGE: f64 = 0.15;
-/// Standard deviations of margin, for a surge of 1.
-const RETREAT: f64 = 20.0;
 
 pub struct Surrogate {
     options: SearchOptions,
@@ -27,9 +21,6 @@ pub struct Surrogate {
     objectives: usize,
     /// Once a trial has failed.
     failure: Option<FailureModel>,
-    failures: usize,
-    /// By how much the share of failures among the latest results exceeds that among all.
-    surge: f64,
 }
 
 impl Surrogate {
@@ -37,15 +28,7 @@ impl Surrogate {
         let outputs =
             (0..history.objectives).map(Output::Objective).chain((0..history.constraints).map(Output::Constraint));
         let models = outputs.map(|output| Model::new(options, tuning, history, output)).collect();
-        Self {
-            options: options.clone(),
-            tuning: *tuning,
-            models,
-            objectives: history.objectives,
-            failure: None,
-            failures: 0,
-            surge: 0.0,
-        }
+        Self { options: options.clone(), tuning: *tuning, models, objectives: history.objectives, failure: None }
     }
 
     /// Forgets all that was learned.
@@ -55,9 +38,6 @@ impl Surrogate {
 
     pub fn update(&mut self, history: &History, around_fit: &AroundFit) -> Result<(), Singular> {
         let anchors = self.anchors(history);
-        self.failures = history.failures;
-        self.surge =
-            history.failures_within(RECENT) as f64 / RECENT as f64 - history.failures as f64 / history.len() as f64;
         let Self { options, tuning, models, failure, .. } = self;
         if history.failures == 0 {
             *failure = None;
@@ -106,16 +86,9 @@ impl Surrogate {
         self.failure.as_ref().map(|model| model as &dyn Surface)
     }
 
-    /// How steeply a point's cost rises near failure. A soft wall lets search follow the edge quickly. But as search
-    /// converges, the gain that the failing side seems to hold outgrows it, so it hardens with each failure.
-    pub fn failure_wall(&self) -> f64 {
-        let doublings = self.failures as f64 / self.tuning.failures_per_doubling;
-        (self.tuning.failure_wall * doublings.exp2()).min(STEEPEST_WALL)
-    }
-
-    /// How far a point keeps from failure. A surge of failures shows the classifier to be wrong, so search retreats.
-    pub fn failure_margin(&self) -> f64 {
-        self.tuning.failure_margin + RETREAT * (self.surge - CHANCE_SURGE).max(0.0)
+    /// See [`FailureModel::wall`].
+    pub fn failure_wall(&self) -> Option<f64> {
+        self.failure.as_ref().map(|model| model.wall(&self.tuning))
     }
 
     /// The objectives, and then the constraints.

@@ -17,6 +17,8 @@ const SCORED_PER_SLICE: usize = 32;
 const DRAWN_PER_SLICE: usize = 1024;
 /// The most successes in a row that a second chance waits for.
 const LONGEST_WAIT: usize = 24;
+/// So many results show how much of the space fails.
+const FIRST_RESULTS: usize = 16;
 
 /// A point to try.
 #[derive(Clone, Debug, PartialEq)]
@@ -124,7 +126,9 @@ impl Searcher {
         let tuning = &self.surrogate.tuning;
         let last_progress = self.history.last_progress;
         let patience = last_progress.max(tuning.patience + tuning.patience_per_worker * self.history.concurrency());
-        if self.may_restart && self.history.len() > last_progress + patience {
+        // A fresh start forgets where trials fail. Where most do, that brings a run of failures which pauses the study.
+        let is_safe = !self.history.began_by_failing(FIRST_RESULTS);
+        if self.may_restart && is_safe && self.history.len() > last_progress + patience {
             self.history.start_afresh();
             self.surrogate.reset(&self.history);
         }
