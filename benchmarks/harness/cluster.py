@@ -53,6 +53,7 @@ class Score:
 class Running:
     due: float  # when its next step ends
     number: int
+    began: float = field(compare=False)
     step_length: float = field(compare=False)
     handle: Any = field(compare=False)
     point: Params = field(compare=False)
@@ -84,6 +85,8 @@ class Cluster:
         steps = 0
         while len(scores) < budget:
             self._start(self.workers if self.job.curve else budget - self.started)
+            if not self.running:
+                return scores + [self.score.value] * (budget - len(scores))
             if self.job.clock:
                 ticks = math.ceil(self.running[0].due * self.workers / self.job.clock.usual / TICK)
                 scores += [self.score.value] * (ticks - 1 - len(scores))
@@ -105,13 +108,15 @@ class Cluster:
             step_length = (clock.seconds(point) if clock else self.rng.lognormal(0, 0.5)) / self.job.steps
             due = self.now + (START_COST * clock.usual if clock else 0) + step_length
             curve = self.job.curve(point) if self.job.curve else None
-            heapq.heappush(self.running, Running(due, self.started, step_length, handle, point, curve))
+            heapq.heappush(self.running, Running(due, self.started, self.now, step_length, handle, point, curve))
             self.started += 1
 
     def _step(self) -> None:
         trial = heapq.heappop(self.running)
         self.now = trial.due
         trial.steps_done += 1
+        if self.job.clock:
+            self.optimiser.charge(trial.handle, self.now - trial.began)
         metrics = {"y": float(next(trial.curve))} if trial.curve else self.job.evaluate(trial.point)
         if trial.steps_done == self.job.steps:
             told = metrics and {name: value + self.job.noise * self.rng.normal() for name, value in metrics.items()}

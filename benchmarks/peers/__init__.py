@@ -18,6 +18,8 @@ OPTIMISERS: dict[str, Maker] = {
     **{f"krige-{lie}": partial(Krige, strategy="ei", lie=lie) for lie in ("best", "mean", "worst")},
     "krige-median": partial(Krige, rule="median"),
     "krige-unstopped": partial(Krige, rule=None),
+    "krige-asha": partial(Krige, rule="asha"),
+    "krige-cost-blind": partial(Krige, weighs_cost=False),
     "krige-winners": partial(Krige, winners=True),
     "krige-optuna": partial(Optuna, sampler="KrigeSampler"),
     "random": partial(Optuna, sampler="RandomSampler"),

@@ -23,6 +23,9 @@ class Optimiser:
     def add(self, results: Results) -> None:
         raise NotImplementedError
 
+    def charge(self, handle: Any, seconds: float) -> None:
+        """In a job with a clock, how long the trial has run. It comes before each report and result."""
+
     def should_stop(self, handle: Any, step: int, value: float) -> bool:
         return False
 

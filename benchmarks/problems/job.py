@@ -26,6 +26,7 @@ class Clock:
 
     seconds: Callable[[Params], float]
     usual: float  # the mean over random points
+    limit: float  # the compute that all trials share
 
 
 @dataclass(frozen=True)

@@ -144,11 +144,12 @@ def final_loss(task: Task) -> Problem:
     return Problem(task.space, lambda params: float(task.train(params)[0][-1]), task.optimum)
 
 
-def timed(family: Family, folder: Path, seed: int) -> Job:
-    """With its curves and its times."""
+def timed(family: Family, folder: Path, seed: int, trainings: int) -> Job:
+    """With its curves and its times, and the compute of so many usual trainings."""
     # A table of its own, whose trainings may all be given out again.
     sample = family(folder, seed)
     curves, seconds = zip(*map(sample.train, random_points(sample.space, 200)))
+    usual = float(np.mean(seconds))
     task = family(folder, seed)
     return Job(
         task.space,
@@ -157,5 +158,5 @@ def timed(family: Family, folder: Path, seed: int) -> Job:
         curve=lambda params: iter(task.train(params)[0]),
         steps=len(curves[0]),
         first_score=float(np.quantile([curve[-1] for curve in curves], 0.75)),
-        clock=Clock(lambda params: task.train(params)[1], float(np.mean(seconds))),
+        clock=Clock(lambda params: task.train(params)[1], usual, trainings * usual),
     )

@@ -15,7 +15,6 @@ from benchmarks.problems.replayed import FAMILIES, Family, final_loss, timed
 from benchmarks.problems.space import Space, from_unit, to_unit
 
 EARLIER_TRIALS = 64
-USUAL_TRIALS_OF_COMPUTE = 32
 TIMED = ("network", "text-rnn", "resnet", "xgboost", "translation")  # the last two have times, but no curves
 WITH_SEVERAL_TASKS = ("network", "xgboost", "text-rnn", "translation", "convolution")
 
@@ -50,12 +49,16 @@ def real_suites(folder: Path) -> dict[str, Suite]:
     def jobs(make: Callable[[Family, Path, int], Job], names: Iterable[str]) -> dict[str, Callable[[int], Job]]:
         return {name: partial(make, FAMILIES[name], folder) for name in names}
 
+    def compute(workers: int, trainings: int, seeds: int) -> Suite:
+        return Suite(workers, round(trainings / TICK), seeds, jobs(partial(timed, trainings=trainings), TIMED))
+
     def transfer(spoil: Spoiler) -> Suite:
         return Suite(workers=4, budget=48, seeds=6, jobs=jobs(partial(after_study, spoil), WITH_SEVERAL_TASKS))
 
     return {
         "real": Suite(workers=8, budget=64, seeds=24, jobs=jobs(final, FAMILIES)),
-        "compute": Suite(workers=4, budget=round(USUAL_TRIALS_OF_COMPUTE / TICK), seeds=6, jobs=jobs(timed, TIMED)),
+        "compute": compute(workers=4, trainings=32, seeds=24),
+        "compute-wide": compute(workers=32, trainings=320, seeds=4),
         "related": transfer(lambda space, results: results),
         "shuffled": transfer(shuffled),
         "mirrored": transfer(mirrored),

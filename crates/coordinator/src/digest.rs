@@ -90,7 +90,7 @@ impl Digest {
             summary: lasting(&rated),
             best: live.listed(&wire::ListTrialsRequest { only_best: true, ..Default::default() }, &rated).collect(),
             running: live.listed(&running, &[]).take(MOST_RUNNING).collect(),
-            good_until: live.study.deadline().filter(|_| !live.study.is_out_of_time()),
+            good_until: live.study.last_start().filter(|_| !live.study.is_out_of_time()),
         })
     }
 }

@@ -20,6 +20,7 @@ mod service;
 mod task;
 mod tenure;
 mod threads;
+mod verdicts;
 mod writer;
 
 use std::sync::{Arc, OnceLock, RwLock};

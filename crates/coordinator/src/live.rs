@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use krige_core::{Origin, Params, Report, Spec, StudyState, Summary, Trial, TrialId, TrialState};
-use krige_proto::entropy;
-use krige_search::{Batch, Recommendation, Searcher};
-use krige_study::{Refusal, Study};
+use krige_core::{Origin, Params, Spec, StudyState, Summary, Trial, TrialState};
+use krige_proto::{Beat, HeartbeatResponse, entropy};
+use krige_search::{Batch, Recommendation};
+use krige_study::{Heard, Refusal, Study};
+use tokio::sync::watch;
 
 use crate::asks::Asks;
 use crate::clock::wall_clock;
@@ -15,6 +16,9 @@ use crate::metrics::StudyMetrics;
 use crate::search::Search;
 use crate::task::Shared;
 use crate::writer::Stored;
+
+/// The reply to a heartbeat; and, if it brought progress to judge, what closes once that is done.
+pub type Beaten = (HeartbeatResponse, Option<watch::Receiver<()>>);
 
 /// All of it is rebuilt from the store after a failed commit.
 pub struct Live {
@@ -52,11 +56,21 @@ impl Live {
         }
     }
 
-    /// Renews an attempt's lease and judges its progress. Returns whether it should go on.
-    pub fn heartbeat(&mut self, id: TrialId, attempt_id: &str, progress: Vec<Report>) -> bool {
-        let judge =
-            |study: &Study, trial: &Trial| Searcher::judge(study.spec(), study.trials(), trial, study.counts().stopped);
-        self.study.heartbeat(id, attempt_id, progress, judge)
+    /// Renews the attempts' leases, has their progress judged, and stops those that were found hopeless before.
+    pub fn heartbeat(&mut self, beats: Vec<Beat>) -> Beaten {
+        let mut stop_attempt_ids = Vec::new();
+        let mut judged = None;
+        for Beat { trial_id, attempt_id, progress } in beats {
+            let heard = self.study.heartbeat(trial_id, &attempt_id, progress.into_iter().map(Into::into).collect());
+            let verdicts = &mut self.search.verdicts;
+            if heard == Heard::Unwanted || verdicts.carry_out(trial_id, &attempt_id, &mut self.study) {
+                stop_attempt_ids.push(attempt_id);
+            } else if heard == Heard::Progress && self.study.spec().stopping.is_some() {
+                judged = Some(verdicts.request(trial_id, &attempt_id));
+            }
+        }
+        let lease_seconds = self.study.spec().lease.as_secs_f64();
+        (HeartbeatResponse { stop_attempt_ids, lease_seconds, incarnation: self.incarnation }, judged)
     }
 
     pub fn enqueue(&mut self, batch: Batch) {

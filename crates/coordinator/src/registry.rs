@@ -124,7 +124,11 @@ impl Registry {
             else {
                 return Ok(());
             };
-            let record = StudyRecord { pause, provenance, ..StudyRecord::new(uid, spec, seed, created_at) };
+            let record = StudyRecord {
+                pause,
+                provenance,
+                ..StudyRecord::new(uid, spec.with_rule_of(None).into(), seed, created_at)
+            };
             let stored = self.read_trials(record.clone()).await.map_err(unavailable)?;
             let stored = stored.map_err(|study| Status::failed_precondition(why_unserved(&study)))?;
             let lacks_objective = |trial: &&Arc<Trial>| {
@@ -189,7 +193,8 @@ impl Registry {
         let random = || u64::from_le_bytes(entropy());
         let (uid, seed) = (format!("{:016x}", random()), spec.seed.unwrap_or_else(random));
         let provenance = Provenance { owner, command_digest: None };
-        let record = StudyRecord { provenance, ..StudyRecord::new(uid, spec, seed, wall_clock()) };
+        let record =
+            StudyRecord { provenance, ..StudyRecord::new(uid, spec.with_rule_of(None).into(), seed, wall_clock()) };
         self.insert((record, Vec::new())).await
     }
 

@@ -1,19 +1,17 @@
-//! Runs a study's search on rayon, beside its task, so that a slow batch delays no other call.
+//! Runs a study's search on rayon, beside its task, so that neither a slow batch nor judging delays another call.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
 use krige_core::{Point, Spec, Trial, TrialId};
-use krige_search::{Batch, Searcher, Status};
+use krige_search::{Batch, Searcher, Status, Stop};
 use krige_study::Study;
 use tokio::sync::oneshot;
 
 use crate::metrics::StudyMetrics;
 use crate::threads::search_threads;
-
-/// Search heeds the progress of only the latest running trials.
-const MOST_PROGRESS: usize = 256;
+use crate::verdicts::{Round, Verdicts};
 
 pub type Observations = Vec<(TrialId, Point, Status)>;
 
@@ -31,6 +29,7 @@ enum State {
     /// A slice of a batch is being worked on. Each is a job of its own, so other studies get their turn in between.
     Working(oneshot::Receiver<(Box<Searcher>, Box<Batch>)>),
     BetweenSlices(Box<Searcher>, Box<Batch>),
+    Judging(oneshot::Receiver<(Box<Searcher>, Vec<Stop>)>, Round),
 }
 
 pub struct Search {
@@ -38,7 +37,10 @@ pub struct Search {
     /// What the searcher was built from; `None` while there is no searcher.
     spec: Option<Arc<Spec>>,
     /// Changes that the searcher has not seen.
-    unseen: Observations,
+    unseen: Vec<Arc<Trial>>,
+    pub verdicts: Verdicts,
+    /// Judging and batches take turns, so that neither can keep the other waiting.
+    has_just_judged: bool,
     /// When the latest batch was begun.
     began: Instant,
     pub fallback: Option<String>,
@@ -53,6 +55,8 @@ impl Search {
             state: State::Unbuilt,
             spec: None,
             unseen: Vec::new(),
+            verdicts: Verdicts::default(),
+            has_just_judged: false,
             began: Instant::now(),
             fallback: None,
             kernels: Vec::new(),
@@ -65,43 +69,52 @@ impl Search {
     }
 
     pub fn note(&mut self, changed: &[Arc<Trial>]) {
-        if let Some(spec) = &self.spec {
-            self.unseen.extend(observations(spec, changed));
+        if self.spec.is_some() {
+            self.unseen.extend_from_slice(changed);
         }
     }
 
-    /// Goes on with the batch under way, or else starts on `wanted` points, with `backlog` more to follow.
+    /// Goes on with the work under way. Otherwise it judges the trials that wait for that, or starts on `wanted`
+    /// points, with `backlog` more to follow.
     pub fn start(&mut self, study: &Study, wanted: usize, backlog: usize) {
         let is_current = self.spec.as_ref().is_some_and(|built| Arc::ptr_eq(built, study.spec()));
-        match std::mem::replace(&mut self.state, State::Unbuilt) {
-            working @ State::Working(_) => self.state = working,
+        let searcher = match std::mem::replace(&mut self.state, State::Unbuilt) {
+            working @ (State::Working(_) | State::Judging(..)) => return self.state = working,
             // Once most of a batch is no longer wanted, it is given up, with the searcher that counts its points as used.
             State::BetweenSlices(searcher, batch) if is_current && 2 * wanted >= batch.count() => {
-                self.work_on(batch, || searcher);
+                return self.work_on(batch, || searcher);
             }
-            State::Idle(searcher) if is_current && wanted == 0 => self.state = State::Idle(searcher),
-            State::Idle(searcher) if is_current => self.begin(study, Some(searcher), Batch::new(wanted, backlog)),
-            _ if wanted > 0 => self.begin(study, None, Batch::new(wanted, backlog)),
-            _ => {
-                self.spec = None;
-                self.unseen.clear();
-            }
+            State::Idle(searcher) if is_current => Some(searcher),
+            _ => None,
+        };
+        if self.verdicts.is_wanted() && !(self.has_just_judged && wanted > 0) {
+            self.judge(study, searcher);
+        } else if wanted > 0 {
+            let prepare = self.preparation(study, searcher);
+            self.began = Instant::now();
+            self.has_just_judged = false;
+            self.work_on(Box::new(Batch::new(wanted, backlog)), prepare);
+        } else if let Some(searcher) = searcher {
+            self.state = State::Idle(searcher);
+        } else {
+            self.spec = None;
+            self.unseen.clear();
         }
     }
 
-    fn begin(&mut self, study: &Study, searcher: Option<Box<Searcher>>, batch: Batch) {
+    /// The work that brings a searcher up to date, or builds one.
+    fn preparation(
+        &mut self,
+        study: &Study,
+        searcher: Option<Box<Searcher>>,
+    ) -> impl FnOnce() -> Box<Searcher> + Send + use<> {
         let spec = study.spec().clone();
         let seed = study.record().seed;
+        let allowance = study.allowance();
         let mut unseen = std::mem::take(&mut self.unseen);
         if searcher.is_none() {
-            unseen = observations(&spec, study.trials()).collect();
+            unseen = study.trials().to_vec();
         }
-        let reached = |trial: &Trial| {
-            let (step, _) = trial.progress.series(&spec.objectives[0].name).last()?;
-            Some((trial.id, step, spec.losses(&trial.progress.latest())?))
-        };
-        let heeded = if spec.stopping.is_some() { MOST_PROGRESS } else { 0 };
-        let progress: Vec<_> = study.running().rev().take(heeded).filter_map(reached).collect();
         let refits = self.metrics.refits.clone();
         let timed = move |fit: &mut dyn FnMut()| {
             let began = Instant::now();
@@ -109,38 +122,58 @@ impl Search {
             refits.observe(began.elapsed().as_secs_f64());
         };
         self.spec = Some(spec.clone());
-        self.began = Instant::now();
-        self.work_on(Box::new(batch), move || {
+        move || {
             let build = || Box::new(Searcher::new(&spec, seed).around_each_fit(Arc::new(timed)));
             let mut searcher = searcher.unwrap_or_else(build);
-            unseen.into_iter().for_each(|(id, point, status)| searcher.observe(id, &point, status));
-            progress.into_iter().for_each(|(id, step, losses)| searcher.observe_progress(id, step, losses));
+            unseen.into_iter().for_each(|trial| searcher.observe_trial(trial));
+            searcher.allow(allowance);
             searcher
-        });
+        }
+    }
+
+    fn judge(&mut self, study: &Study, searcher: Option<Box<Searcher>>) {
+        let round = self.verdicts.begin_round();
+        let ids = Vec::from_iter(round.docket.keys().copied());
+        self.unseen.extend(ids.iter().map(|&id| study.trials()[id as usize - 1].clone()));
+        let prepare = self.preparation(study, searcher);
+        let work = move || {
+            let mut searcher = prepare();
+            let stops = searcher.judge(&ids);
+            (searcher, stops)
+        };
+        self.has_just_judged = true;
+        self.state = State::Judging(spawn(1, work), round);
     }
 
     fn work_on(&mut self, mut batch: Box<Batch>, prepare: impl FnOnce() -> Box<Searcher> + Send + 'static) {
-        let (sender, receiver) = oneshot::channel();
-        self.state = State::Working(receiver);
-        let threads = search_threads(batch.count());
-        let work = move || {
+        self.state = State::Working(spawn(batch.count(), move || {
             let mut searcher = prepare();
             searcher.advance(&mut batch);
-            let _ = sender.send((searcher, batch));
-        };
-        // The searcher deals with a model's panics. Any other would abort the process from here.
-        threads.spawn(|| drop(catch_unwind(AssertUnwindSafe(work))));
+            (searcher, batch)
+        }));
     }
 
-    /// Waits for the slice under way, and returns its batch if that is now done.
+    /// Waits for the work under way, and returns a batch if that is now done.
     /// It never returns while there is none, and may be cancelled.
-    pub async fn finished(&mut self) -> Option<Box<Batch>> {
-        let State::Working(receiver) = &mut self.state else { return std::future::pending().await };
-        let Ok((searcher, batch)) = receiver.await else {
+    pub async fn finished(&mut self, study: &Study) -> Option<Box<Batch>> {
+        let outcome = match &mut self.state {
+            State::Working(receiver) => receiver.await.map(|(searcher, batch)| self.end_slice(searcher, batch)),
+            State::Judging(receiver, _) => receiver.await.map(|(searcher, stops)| {
+                if let State::Judging(_, round) = std::mem::replace(&mut self.state, State::Idle(searcher)) {
+                    self.verdicts.end_round(round, stops, study);
+                }
+                None
+            }),
+            _ => std::future::pending().await,
+        };
+        outcome.unwrap_or_else(|_| {
             self.state = State::Unbuilt;
             self.fall_back("search panicked, and starts again");
-            return None;
-        };
+            None
+        })
+    }
+
+    fn end_slice(&mut self, searcher: Box<Searcher>, batch: Box<Batch>) -> Option<Box<Batch>> {
         if !batch.is_done() {
             self.state = State::BetweenSlices(searcher, batch);
             return None;
@@ -163,4 +196,12 @@ impl Search {
             self.fallback = Some(reason.to_owned());
         }
     }
+}
+
+/// Runs `work` on the threads for a batch of so many points. If it panics, the receiver closes.
+fn spawn<T: Send + 'static>(points: usize, work: impl FnOnce() -> T + Send + 'static) -> oneshot::Receiver<T> {
+    let (sender, receiver) = oneshot::channel();
+    // The searcher deals with a model's panics. Any other would abort the process from here.
+    search_threads(points).spawn(|| drop(catch_unwind(AssertUnwindSafe(|| sender.send(work())))));
+    receiver
 }

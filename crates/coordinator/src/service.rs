@@ -1,6 +1,7 @@
 //! Turns each gRPC call into a command for a study's task.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use krige_core::{self as core, Spec};
@@ -8,6 +9,7 @@ use krige_proto::coordinator_service_server::CoordinatorService;
 use krige_proto::*;
 use krige_search::has_room;
 use krige_study::{Ask, OtherResult, Refusal, Row, Subject, Tell};
+use tokio::time::timeout;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::access::Rights;
@@ -94,16 +96,18 @@ impl CoordinatorService for Service {
     }
 
     async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Answer<HeartbeatResponse> {
-        let HeartbeatRequest { study, beats } = request.into_inner();
-        self.apply(&study, |live| {
-            let unwanted = |Beat { trial_id, attempt_id, progress }| {
-                (!live.heartbeat(trial_id, &attempt_id, reports(progress))).then_some(attempt_id)
-            };
-            let stop_attempt_ids = beats.into_iter().filter_map(unwanted).collect();
-            let lease_seconds = live.study.spec().lease.as_secs_f64();
-            Ok(HeartbeatResponse { stop_attempt_ids, lease_seconds, incarnation: live.incarnation })
-        })
-        .await
+        let HeartbeatRequest { study, beats, await_verdicts } = request.into_inner();
+        let bare = Vec::from_iter(beats.iter().map(|beat| Beat {
+            progress: Vec::new(),
+            attempt_id: beat.attempt_id.clone(),
+            ..*beat
+        }));
+        let (first, judged) = self.0.command(&study, |live| Ok(live.heartbeat(beats))).await?;
+        let Some(mut judged) = judged.filter(|_| await_verdicts) else { return Ok(Response::new(first)) };
+        let _ = timeout(Duration::from_secs_f64(first.lease_seconds / 8.0), judged.changed()).await;
+        let (second, _) = self.0.command(&study, |live| Ok(live.heartbeat(bare))).await?;
+        // If the study was read again in between, the first incarnation makes the next reply show that.
+        Ok(Response::new(HeartbeatResponse { incarnation: first.incarnation, ..second }))
     }
 
     async fn create_study(&self, request: Request<CreateStudyRequest>) -> Answer<CreateStudyResponse> {
@@ -173,7 +177,8 @@ impl CoordinatorService for Service {
         let (spec, was) = (usable_spec(&spec_json).await?, params_from_wire(was)?);
         self.0.registry()?.mend(spec.clone(), !was.is_empty()).await?;
         self.apply(&spec.name.clone(), move |live| {
-            let differences = live.study.spec().differences(&spec).into_iter().take(MOST_DIFFERENCES);
+            let differences = live.study.spec().differences(&spec.with_rule_of(Some(live.study.spec())));
+            let differences = differences.into_iter().take(MOST_DIFFERENCES);
             let differences = differences.map(|line| format!("{line:.500}")).collect();
             live.update(spec, &was)?;
             Ok(UpdateStudyResponse { study: Some(live.describe(&[])), differences })

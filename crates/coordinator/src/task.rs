@@ -213,7 +213,7 @@ impl Task {
                     return self.shared.writer.commit(changes).await;
                 }
                 count = self.inbox.recv_many(&mut requests, usize::MAX) => if count == 0 { return Ok(()) },
-                batch = live.search.finished() => if let Some(batch) = batch { live.enqueue(*batch) },
+                batch = live.search.finished(&live.study) => if let Some(batch) = batch { live.enqueue(*batch) },
                 () = sleep_until(last_tick + tick), if has_deadlines => {}
                 () = std::future::ready(()), if was_woken => {}
             }

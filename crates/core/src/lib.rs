@@ -24,7 +24,7 @@ pub use record::{Changes, Counts, Pause, Provenance, StudyRecord, StudyState, Su
 pub use space::{Condition, INACTIVE, Param, Params, ParamsError, Point, Space};
 pub use spec::{
     Beta, Direction, Estimator, Fixed, Kernel, Launch, Lie, Macro, Objective, Process, SearchOptions, Spec, SpecError,
-    SpecFileError, Stopping, StoppingRule, Strategy, StudyFile, Word,
+    SpecFileError, Stopping, StoppingRule, Strategy, StudyFile, Use, Word,
 };
 pub use spelling::{did_you_mean, is_invisible, name_invisible, near_miss};
 pub use trial::{

@@ -127,6 +127,10 @@ pub struct Summary {
     /// Why it is in that state, or why nothing runs.
     pub reason: String,
     pub budget: Option<u32>,
+    /// The seconds that its trials have cost, running ones too.
+    pub compute_spent: f64,
+    /// The seconds that remain of its `compute_limit`.
+    pub compute_left: Option<f64>,
     pub counts: Counts,
     /// Points that workers are waiting for.
     pub waiting: u32,

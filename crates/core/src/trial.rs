@@ -89,6 +89,12 @@ pub struct Attempt {
     /// It has sent progress, so the trial's curve is its own from there on.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_reported: bool,
+    /// The study's `cost` metric, as it last gave that with its progress.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    /// What stopped it early, and on what evidence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<String>,
 }
 
 /// The longest that krige's workers leave between two heartbeats.
@@ -105,6 +111,11 @@ impl Attempt {
 
     pub fn is_live(&self) -> bool {
         self.ended_at.is_none()
+    }
+
+    /// How long it has run, as far as that is known.
+    pub fn duration(&self) -> Option<f64> {
+        self.seconds.or_else(|| self.age_at(self.ended_at?))
     }
 
     /// The seconds from its start to `time`; `None` if the clock has since stepped back beyond its start.
@@ -161,13 +172,22 @@ impl<P> Trial<P> {
 
     /// The seconds that its first `count` attempts ran. Each may have left a checkpoint that the next went on from.
     pub fn seconds_of_attempts(&self, count: usize) -> f64 {
-        let seconds = |attempt: &Attempt| attempt.seconds.or_else(|| attempt.age_at(attempt.ended_at?));
-        self.attempts.iter().take(count).filter_map(seconds).fold(0.0, |sum, seconds| sum + seconds)
+        self.attempts.iter().take(count).filter_map(Attempt::duration).fold(0.0, |sum, seconds| sum + seconds)
     }
 
-    /// Why it failed, if it stands as failed.
+    /// The seconds that all its attempts have run, as far as that is known. `None` if it never ran here.
+    pub fn duration(&self) -> Option<f64> {
+        let has_run = self.origin != Origin::Added && !self.attempts.is_empty();
+        has_run.then(|| self.seconds_of_attempts(self.attempts.len()))
+    }
+
+    /// Why it failed or was stopped, if that is how it stands.
     pub fn reason(&self) -> Option<&str> {
-        self.failure().filter(|_| self.state == TrialState::Failed).map(|(reason, _)| reason)
+        match self.state {
+            TrialState::Failed => self.failure().map(|(reason, _)| reason),
+            TrialState::Stopped => self.attempts.iter().rev().find_map(|attempt| attempt.stop_reason.as_deref()),
+            _ => None,
+        }
     }
 
     /// The reason and log tail of the latest failed attempt.

@@ -18,6 +18,8 @@ pub enum Shape {
     SquaredExponential,
     /// 1/(1 + r²/2), the rational quadratic with α = 1.
     RationalQuadratic,
+    /// exp(−r), whose functions wander like a random walk.
+    Exponential,
 }
 
 impl Shape {
@@ -37,6 +39,12 @@ impl Shape {
             Self::RationalQuadratic => {
                 let value = f64x8::splat(simd, 1.0) / r2.mul_add(0.5, 1.0);
                 (value, value * value * -0.5)
+            }
+            Self::Exponential => {
+                let r = r2.sqrt();
+                let value = exp(simd, -r);
+                // The slope is infinite at r = 0, where every use of it multiplies by zero.
+                (value, value / r.max(1e-100) * -0.5)
             }
         }
     }

@@ -43,7 +43,7 @@ pub struct FactorInputs {
 impl FactorInputs {
     pub fn new(factor: &Factor, kinds: &[Axis]) -> Self {
         let is_ordered: Vec<bool> = match factor.map {
-            Map::Plain => factor.axes.iter().map(|&axis| kinds[axis] == Axis::Ordered).collect(),
+            Map::Plain => factor.axes.iter().map(|&axis| kinds[axis].is_ordered()).collect(),
             ref map => vec![true; map.apply(vec![0.0; factor.axes.len()]).len()],
         };
         let pairing = match &factor.pairing {

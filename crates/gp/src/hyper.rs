@@ -14,6 +14,15 @@ pub enum Axis {
     Ordered,
     /// The index of one of so many levels, any two of which are 1 apart.
     Unordered(usize),
+    /// A number that says how a value was observed, such as at which step, rather than where. These axes come last,
+    /// and only factors with [beliefs](crate::Factor::beliefs) of their own read them.
+    Context,
+}
+
+impl Axis {
+    pub(crate) fn is_ordered(self) -> bool {
+        !matches!(self, Self::Unordered(_))
+    }
 }
 
 /// A process's hyperparameters.
@@ -49,9 +58,14 @@ impl Hyper {
         self.axes.len()
     }
 
-    /// About how far the function goes along each axis before it changes.
+    /// How many of them say where the point is: all but the [context](Axis::Context).
+    pub fn place_dim(&self) -> usize {
+        self.axes.iter().filter(|&&axis| axis != Axis::Context).count()
+    }
+
+    /// About how far the function goes along each of those before it changes.
     pub fn lengthscales(&self) -> Vec<f64> {
-        self.kernel.lengthscales(self.dim())
+        self.kernel.lengthscales(self.place_dim())
     }
 
     /// The variance that an observation adds at each of these heights.
@@ -61,7 +75,7 @@ impl Hyper {
 
     /// The kernel's, then the noise, its growth, the bowl, and the offset.
     pub(crate) fn knobs(&mut self) -> Vec<Knob<'_>> {
-        let mut knobs = self.kernel.knobs(self.axes.len());
+        let mut knobs = self.kernel.knobs(self.place_dim());
         let others = [
             (&mut self.noise, Role::Noise),
             (&mut self.noise_growth, Role::NoiseGrowth),

@@ -1,7 +1,7 @@
 //! Covariance functions, as sums of products of simple factors.
 
 use crate::prior::{Knob, Role};
-use crate::{Axis, Distance, Map, Shape};
+use crate::{Axis, Distance, LogNormal, Map, Shape};
 
 /// How a factor compares two points' features.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,24 +21,38 @@ pub struct Factor {
     pub map: Map,
     /// How it compares the outcome.
     pub pairing: Pairing,
+    /// For a [`Distance`] on the [context](Axis::Context), in place of the [`crate::Prior`]'s: the beliefs about its
+    /// one lengthscale, and its `joint`, `additive` and `sharpness`.
+    pub beliefs: Option<[LogNormal; 4]>,
 }
 
 impl Factor {
+    fn new(axes: Vec<usize>, map: Map, pairing: Pairing) -> Self {
+        Self { axes, map, pairing, beliefs: None }
+    }
+
+    /// On the context, with each hyperparameter at the median of its [belief](Self::beliefs).
+    pub fn of_context(axes: Vec<usize>, shape: Shape, beliefs: [LogNormal; 4]) -> Self {
+        let [lengthscale, joint, additive, sharpness] = beliefs.map(|belief| belief.median);
+        let distance = Distance { shape, lengthscales: vec![lengthscale], joint, additive, sharpness };
+        Self { beliefs: Some(beliefs), ..Self::stationary(axes, distance) }
+    }
+
     /// Matérn, squared exponential or rational quadratic.
     pub fn stationary(axes: Vec<usize>, distance: Distance) -> Self {
-        Self { axes, map: Map::Plain, pairing: Pairing::Distance(distance) }
+        Self::new(axes, Map::Plain, Pairing::Distance(distance))
     }
 
     /// variance·exp(−2·sin²(π·(x − x')/period)/ℓ²), from ℓ = 1.
     pub fn periodic(axis: usize, period: f64, variance: f64) -> Self {
         let pairing = Pairing::Distance(Distance::new(Shape::SquaredExponential, vec![1.0], variance));
-        Self { axes: vec![axis], map: Map::Circle { period }, pairing }
+        Self::new(vec![axis], Map::Circle { period }, pairing)
     }
 
     /// c₀ + c₁·(x − ½)·(x' − ½)
     pub fn linear(axes: Vec<usize>, variance: f64) -> Self {
         let slope = 6.0 * variance / axes.len() as f64;
-        Self { axes, map: Map::Centred, pairing: Pairing::Polynomial(vec![0.5 * variance, slope]) }
+        Self::new(axes, Map::Centred, Pairing::Polynomial(vec![0.5 * variance, slope]))
     }
 
     /// Its [`Distance`], if that is between the coordinates themselves.
@@ -75,6 +89,10 @@ impl Factor {
             Map::Radius { a, b } => knobs.extend([knob(a, Role::Bend, 0.5), knob(b, Role::Bend, 1.0)]),
             _ => {}
         }
+        for (knob, belief) in knobs.iter_mut().zip(self.beliefs.into_iter().flatten()) {
+            knob.role = Role::Own(belief);
+            knob.unit = 1.0;
+        }
         knobs
     }
 
@@ -87,6 +105,7 @@ impl Factor {
             (Map::Circle { .. }, _) => "periodic",
             (Map::Radius { .. }, _) => "radius",
             (Map::Direction, _) => "direction",
+            (_, Some(Shape::Exponential)) => "exponential",
             _ => "linear",
         };
         let named = || self.axes.iter().map(|&axis| names[axis]).collect::<Vec<_>>().join(", ");
@@ -118,8 +137,8 @@ impl Kernel {
         let matern = |count: usize, length: f64| Distance::new(Shape::Matern52, vec![length; count], 1.0);
         let radius = Map::Radius { a: 0.75, b: 1.5 };
         let factors = [
-            Factor { axes: ordered.clone(), map: Map::Direction, pairing: Pairing::Polynomial(vec![0.5; 4]) },
-            Factor { axes: ordered, map: radius, pairing: Pairing::Distance(matern(1, 1.0)) },
+            Factor::new(ordered.clone(), Map::Direction, Pairing::Polynomial(vec![0.5; 4])),
+            Factor::new(ordered, radius, Pairing::Distance(matern(1, 1.0))),
             Factor::stationary(unordered.clone(), matern(unordered.len(), (unordered.len() as f64).sqrt())),
         ];
         Self { terms: vec![factors.into_iter().filter(|factor| !factor.axes.is_empty()).collect()] }
@@ -130,12 +149,19 @@ impl Kernel {
         (self.terms.len() == 1 && self.terms[0].len() == 1).then(|| &self.terms[0][0])
     }
 
+    /// The same without its factors on the [context](Axis::Context).
+    pub fn of_place(&self) -> Self {
+        let term = |term: &Vec<Factor>| Vec::from_iter(term.iter().filter(|it| it.beliefs.is_none()).cloned());
+        Self { terms: self.terms.iter().map(term).filter(|term| !term.is_empty()).collect() }
+    }
+
     /// Every hyperparameter, factor by factor.
     pub(crate) fn knobs(&mut self, dim: usize) -> Vec<Knob<'_>> {
-        let share = 1.0 / self.terms.len() as f64;
-        let widths = self.terms.iter().flatten().map(|factor| factor.plain().map(|_| factor.axes.len()));
+        let Self { terms } = self.of_place();
+        let share = 1.0 / terms.len() as f64;
+        let widths = terms.iter().flatten().map(|factor| factor.plain().map(|_| factor.axes.len()));
         let role =
-            if self.terms.len() > 1 && widths.sum::<Option<usize>>() == Some(dim) { Role::Share } else { Role::Joint };
+            if terms.len() > 1 && widths.sum::<Option<usize>>() == Some(dim) { Role::Share } else { Role::Joint };
         let factors = self.terms.iter_mut().flat_map(|term| term.iter_mut().enumerate());
         factors.flat_map(|(place, factor)| factor.knobs(dim, (place == 0).then_some((role, share)))).collect()
     }
@@ -143,7 +169,7 @@ impl Kernel {
     /// The shortest along each of `dim` axes, as a factor of all the axes would have it.
     pub(crate) fn lengthscales(&self, dim: usize) -> Vec<f64> {
         let mut shortest = vec![f64::INFINITY; dim];
-        for factor in self.terms.iter().flatten() {
+        for factor in self.of_place().terms.iter().flatten() {
             for (place, &axis) in factor.axes.iter().enumerate() {
                 let length = match (&factor.map, factor.plain()) {
                     (_, Some(plain)) => {
@@ -162,6 +188,6 @@ impl Kernel {
     /// Its formula, such as `periodic(x) + linear(x)`, given each axis's name.
     pub fn describe(&self, names: &[&str]) -> String {
         let term = |term: &Vec<Factor>| term.iter().map(|it| it.describe(names)).collect::<Vec<_>>().join(" * ");
-        self.terms.iter().map(term).collect::<Vec<_>>().join(" + ")
+        self.of_place().terms.iter().map(term).collect::<Vec<_>>().join(" + ")
     }
 }

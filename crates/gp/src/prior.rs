@@ -4,7 +4,7 @@
 const DEGREES: f64 = 4.0;
 
 /// A belief about a positive number: its logarithm is normal, within bounds.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LogNormal {
     /// The likeliest value.
     pub median: f64,
@@ -49,6 +49,8 @@ pub enum Role {
     NoiseGrowth,
     Bowl,
     Offset,
+    /// The factor brings its own.
+    Own(LogNormal),
     Fixed,
 }
 
@@ -121,6 +123,7 @@ impl Prior {
             Role::NoiseGrowth => self.noise_growth,
             Role::Bowl => self.bowl,
             Role::Offset => self.offset,
+            Role::Own(belief) => belief,
             Role::Fixed => LogNormal::FIXED,
         }
     }

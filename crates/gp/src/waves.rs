@@ -24,7 +24,7 @@ impl Waves {
     pub fn draw(distance: &Distance, axes: &[Axis], count: usize, rng: &mut impl Rng) -> Self {
         let mut frequencies = Mat::zeros(count, axes.len());
         let unordered = |(axis, kind): (usize, &Axis)| match *kind {
-            Axis::Ordered => None,
+            Axis::Ordered | Axis::Context => None,
             Axis::Unordered(levels) => Some((axis, Mat::zeros(count, levels))),
         };
         let mut level_phases: Vec<_> = axes.iter().enumerate().filter_map(unordered).collect();
@@ -33,18 +33,20 @@ impl Waves {
             // Each spectrum is a normal with a random width: Student's t for Matérn, Laplace for 1/(1 + δ²).
             let (only_axis, width) = if rng.random_bool(distance.additive / distance.variance()) {
                 (Some(rng.random_range(0..axes.len())), (2.0 * distance.sharpness * rng.sample::<f64, _>(Exp1)).sqrt())
-            } else if distance.shape == Shape::Matern52 {
-                (None, (5.0 / rng.sample(five_degrees)).sqrt())
-            } else if distance.shape == Shape::RationalQuadratic {
-                (None, rng.sample::<f64, _>(Exp1).sqrt())
             } else {
-                (None, 1.0)
+                let width = match distance.shape {
+                    Shape::Matern52 => (5.0 / rng.sample(five_degrees)).sqrt(),
+                    Shape::Exponential => rng.sample::<f64, _>(StandardNormal).recip(),
+                    Shape::RationalQuadratic => rng.sample::<f64, _>(Exp1).sqrt(),
+                    Shape::SquaredExponential => 1.0,
+                };
+                (None, width)
             };
             let mut frequency = |axis: usize| match only_axis {
                 Some(only) if only != axis => 0.0,
                 _ => width / (PI * distance.lengthscales[axis]) * rng.sample::<f64, _>(StandardNormal),
             };
-            for axis in (0..axes.len()).filter(|&axis| axes[axis] == Axis::Ordered) {
+            for axis in (0..axes.len()).filter(|&axis| axes[axis].is_ordered()) {
                 frequencies[(wave, axis)] = frequency(axis);
             }
             // Levels at the corners of a simplex, e/√2, are all 1 apart.

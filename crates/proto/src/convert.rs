@@ -116,9 +116,19 @@ impl TryFrom<wire::Outcome> for core::Outcome {
 
 impl From<core::Attempt> for wire::Attempt {
     fn from(attempt: core::Attempt) -> Self {
-        let core::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome, seconds, .. } =
-            attempt;
-        Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome: outcome.map(Into::into), seconds }
+        Self {
+            id: attempt.id,
+            worker: attempt.worker,
+            request_id: attempt.request_id,
+            leased: attempt.leased,
+            started_at: attempt.started_at,
+            ended_at: attempt.ended_at,
+            lapsed: attempt.lapsed,
+            outcome: attempt.outcome.map(Into::into),
+            seconds: attempt.seconds,
+            cost: attempt.cost,
+            stop_reason: attempt.stop_reason,
+        }
     }
 }
 
@@ -126,9 +136,20 @@ impl TryFrom<wire::Attempt> for core::Attempt {
     type Error = Status;
 
     fn try_from(attempt: wire::Attempt) -> Result<Self, Status> {
-        let wire::Attempt { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome, seconds } = attempt;
-        let outcome = outcome.map(TryInto::try_into).transpose()?;
-        Ok(Self { id, worker, request_id, leased, started_at, ended_at, lapsed, outcome, seconds, ..Self::default() })
+        Ok(Self {
+            id: attempt.id,
+            worker: attempt.worker,
+            request_id: attempt.request_id,
+            leased: attempt.leased,
+            started_at: attempt.started_at,
+            ended_at: attempt.ended_at,
+            lapsed: attempt.lapsed,
+            outcome: attempt.outcome.map(TryInto::try_into).transpose()?,
+            seconds: attempt.seconds,
+            cost: attempt.cost,
+            stop_reason: attempt.stop_reason,
+            ..Self::default()
+        })
     }
 }
 
@@ -184,6 +205,8 @@ impl From<core::Summary> for wire::Summary {
             state: wire::StudyState::from(summary.state).into(),
             reason: summary.reason,
             budget: summary.budget,
+            compute_spent: summary.compute_spent,
+            compute_left: summary.compute_left,
             counts: Some(summary.counts.into()),
             waiting: summary.waiting,
             fallback: summary.fallback,
@@ -207,6 +230,8 @@ impl TryFrom<wire::Summary> for core::Summary {
             uid: summary.uid,
             reason: summary.reason,
             budget: summary.budget,
+            compute_spent: summary.compute_spent,
+            compute_left: summary.compute_left,
             counts: required(summary.counts, "counts")?.into(),
             waiting: summary.waiting,
             fallback: summary.fallback,

@@ -1,9 +1,9 @@
 //! Search without a study, for frameworks that keep the trials themselves.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use krige_core::{Spec, TrialId};
-use krige_search::{self as search, Batch, Score, Status, Tuning};
+use krige_core::{Origin, Report, Spec, Trial, TrialId, TrialState};
+use krige_search::{self as search, Batch, Score, Status, Tuning, loss_curves};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
@@ -17,6 +17,12 @@ pub struct Searcher {
     searcher: Mutex<search::Searcher>,
 }
 
+impl Searcher {
+    fn searcher(&self) -> MutexGuard<'_, search::Searcher> {
+        self.searcher.lock().expect("search has not panicked")
+    }
+}
+
 #[pymethods]
 impl Searcher {
     /// `tuning` replaces some of search's constants, for an experiment.
@@ -28,7 +34,8 @@ impl Searcher {
         Ok(Self { searcher: Mutex::new(search::Searcher::tuned(&spec, seed, &tuning)), spec })
     }
 
-    /// `score` is the losses, the constraints' gaps and the learning curve.
+    /// `score` is the losses, the constraints' gaps and the learning curve. `cost` is in seconds.
+    #[pyo3(signature = (id, params, state, score, cost=None))]
     fn observe(
         &self,
         py: Python<'_>,
@@ -36,27 +43,49 @@ impl Searcher {
         params: &Bound<'_, PyAny>,
         state: &str,
         score: (Vec<f64>, Vec<f64>, Steps),
+        cost: Option<f64>,
     ) -> PyResult<()> {
-        let (point, (losses, gaps, curve)) = (self.spec.space.place(depythonize(params)?), score);
-        let series =
-            |objective: usize| curve.iter().filter_map(|(step, all)| Some((*step, *all.get(objective)?))).collect();
-        let curves = (0..losses.len()).map(series).collect();
+        let (losses, gaps, curve) = score;
+        let named = |losses: &[f64]| {
+            self.spec.objectives.iter().map(|it| it.name.clone()).zip(losses.iter().copied()).collect()
+        };
+        let mut trial = Trial::queued(id, self.spec.space.place(depythonize(params)?), Origin::Unknown);
+        trial.metrics = named(&losses);
+        trial.progress = curve.iter().map(|(step, losses)| Report::new(*step, named(losses))).collect();
         let is_sound = losses.len() == self.spec.objectives.len() && losses.iter().all(|loss| loss.is_finite());
-        let status = match state {
-            "running" => Status::Pending,
-            "completed" if is_sound => Status::Completed(Score { losses, gaps, curves }),
-            "stopped" if is_sound && !curve.is_empty() => Status::Stopped(Score { losses, gaps, curves }),
-            "stopped" | "lost" => Status::Abandoned,
-            "completed" | "failed" => Status::Failed,
+        let score = Score { losses, gaps, curves: loss_curves(&trial, &self.spec), cost };
+        let status;
+        (trial.state, status) = match state {
+            "running" => (TrialState::Running, Status::Pending),
+            "completed" if is_sound => (TrialState::Completed, Status::Completed(score)),
+            "stopped" if trial.progress.has_diverged(&self.spec) => (TrialState::Stopped, Status::Failed),
+            "stopped" if is_sound && !curve.is_empty() => (TrialState::Stopped, Status::Stopped(score)),
+            "stopped" | "lost" => (TrialState::Lost, Status::Abandoned),
+            "completed" | "failed" => (TrialState::Failed, Status::Failed),
             _ => return Err(PyValueError::new_err(format!("unknown state `{state}`"))),
         };
-        py.detach(|| self.searcher.lock().expect("search has not panicked").observe(id, &point, status));
+        py.detach(|| {
+            let mut searcher = self.searcher();
+            searcher.observe(id, &trial.params, status);
+            searcher.observe_curve(Arc::new(trial));
+        });
         Ok(())
+    }
+
+    /// Why a running trial should stop at the end of its curve, if it should.
+    fn judge(&self, py: Python<'_>, id: TrialId) -> Option<String> {
+        let stops = py.detach(|| krige::search_threads(1).install(|| self.searcher().judge(&[id])));
+        stops.into_iter().next().map(|stop| stop.reason)
+    }
+
+    /// Says how many seconds one more trial may cost.
+    fn allow(&self, py: Python<'_>, seconds: f64) {
+        py.detach(|| self.searcher().allow(seconds));
     }
 
     /// The points, which are fewer once the space is used up; and why the model was passed over, if it was.
     fn propose<'py>(&self, py: Python<'py>, count: usize) -> PyResult<(Bound<'py, PyAny>, Option<String>)> {
-        let propose = || self.searcher.lock().expect("search has not panicked").complete(Batch::new(count, 0));
+        let propose = || self.searcher().complete(Batch::new(count, 0));
         let batch = py.detach(|| krige::search_threads(count).install(propose));
         let points: Vec<_> = batch.proposals.iter().map(|it| self.spec.space.named(&it.point)).collect();
         Ok((pythonize(py, &points)?, batch.fallback))

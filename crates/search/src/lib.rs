@@ -38,11 +38,11 @@ mod ranking;
 mod space;
 mod tuning;
 
-pub use history::{Score, Status};
+pub use history::{Score, Status, loss_curves};
 pub use insight::{Fitted, NoModel, Predictor, Recommendation, recommend};
 pub use krige_core::{Forecast, Point, Series, Spec};
 pub use model::AroundFit;
-pub use policy::{Batch, Proposal, Searcher};
+pub use policy::{Batch, Proposal, Searcher, Stop};
 pub use space::has_room;
 pub use tuning::Tuning;
 

@@ -63,8 +63,6 @@ pub struct Tuning {
     /// A constant lie goes no further than this many standard deviations from the prediction. An incredible one would
     /// bend the model far and wide.
     pub furthest_lie: f64,
-    /// Likewise for the forecast of a running trial's curve.
-    pub furthest_forecast: f64,
     /// Scales a draw's distance from the mean. The minimum of a true draw lies where the model knows least, far too often.
     pub draw_spread: f64,
 
@@ -91,6 +89,45 @@ pub struct Tuning {
     pub steps: usize,
     /// How many steps, on a drawn function.
     pub draw_steps: usize,
+
+    /// A large model is fitted again each time it has seen this fraction more: one in so many.
+    pub refits_per_doubling: usize,
+    /// In place of `members`, for a model of learning curves, which holds a few values of each.
+    pub curve_members: usize,
+    /// Beside its last value, a curve gives the model those at marks this many times apart.
+    pub mark_spacing: f64,
+    /// It gives so many of those at most, the latest.
+    pub marks: usize,
+    /// No mark comes before a whole trial's length divided by this.
+    pub first_mark_divisor: f64,
+    /// The likeliest share of a point's effect that changes from stage to stage.
+    pub change: f64,
+    /// And the likeliest lengthscale of that change, in stages.
+    pub change_length: f64,
+    /// The standard deviation of the logarithms of those.
+    pub stage_spread: f64,
+    /// The likeliest variance of the curve that all trials share.
+    pub shared: f64,
+    /// Its lengthscale.
+    pub shared_length: f64,
+    /// The likeliest variance of a trial's own wandering.
+    pub own: f64,
+    /// The standard deviation of its logarithm.
+    pub own_spread: f64,
+    /// Its likeliest lengthscale.
+    pub own_length: f64,
+    /// `auto` looks at a trial again once its step has grown by this factor.
+    pub judging_spacing: f64,
+    /// Unless `min_step` is given, no trial stops before a whole one's length divided by this.
+    pub earliest_divisor: f64,
+    /// A trial goes on while the rest of it promises this many times as much, for its cost, as a new point.
+    pub rival_weight: f64,
+    /// In place of that, once no new trial could finish.
+    pub last_rival_weight: f64,
+    /// A point's worth is divided by its cost to this power.
+    pub cost_weight: f64,
+    /// Costs change more slowly than losses: their likeliest lengthscale is this many times as long.
+    pub cost_smoothness: f64,
 }
 
 impl Default for Tuning {
@@ -121,7 +158,6 @@ impl Default for Tuning {
             early_inflation: 20.0,
             pending_for_improvement: 128,
             furthest_lie: 1.0,
-            furthest_forecast: 3.0,
             draw_spread: 0.6,
             failure_margin: 1.6,
             failure_wall: 20.0,
@@ -134,11 +170,35 @@ impl Default for Tuning {
             starts: 4,
             steps: 20,
             draw_steps: 12,
+            refits_per_doubling: 16,
+            curve_members: 120,
+            mark_spacing: 3.0,
+            marks: 3,
+            first_mark_divisor: 32.0,
+            change: 0.3,
+            change_length: 1.5,
+            stage_spread: 0.7,
+            shared: 1.0,
+            shared_length: 3.0,
+            own: 0.1,
+            own_spread: 1.5,
+            own_length: 0.7,
+            judging_spacing: 1.2,
+            earliest_divisor: 27.0,
+            rival_weight: 1.0,
+            last_rival_weight: 0.01,
+            cost_weight: 0.3,
+            cost_smoothness: 3.0,
         }
     }
 }
 
 impl Tuning {
+    /// For a model of learning curves.
+    pub(crate) fn for_curves(&self) -> Self {
+        Self { members: self.curve_members, many_results: self.many_results.saturating_mul(3), ..*self }
+    }
+
     /// The beliefs about a model's hyperparameters, in so many dimensions.
     pub(crate) fn prior(&self, dim: usize) -> Prior {
         let mut prior = Prior::new(dim);

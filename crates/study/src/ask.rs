@@ -39,7 +39,9 @@ impl Study {
             return 0;
         }
         let suspects = if self.room() == 0 { self.suspects.len() } else { 0 };
-        (self.queue.len() + suspects).min(self.slots_beside(self.counts.done() + self.counts.running))
+        (self.queue.len() + suspects)
+            .min(self.slots_beside(self.counts.done() + self.counts.running))
+            .min(self.affordable())
     }
 
     /// Whether nothing more can start, unless a running trial comes back.
@@ -49,7 +51,11 @@ impl Study {
 
     /// How many new points it takes to meet `demand`, as far as the budget allows.
     pub fn shortfall(&self, demand: usize) -> usize {
-        if self.pause().is_some() { 0 } else { demand.saturating_sub(self.ready()).min(self.room()) }
+        if self.pause().is_some() {
+            0
+        } else {
+            demand.min(self.affordable()).saturating_sub(self.ready()).min(self.room())
+        }
     }
 
     /// Queues what search found when `wanted` points were asked of it. Fewer means that the space is used up.
@@ -89,6 +95,7 @@ impl Study {
         };
         let handout = Handout { trial: id, attempt: self.trial(id).attempts.len() };
         self.change(id, TrialState::Running, |trial| trial.attempts.push(attempt));
+        self.compute.promised += self.compute.cheapest.unwrap_or_default();
         self.remember(&ask.request_id, handout);
         handout
     }

@@ -2,28 +2,31 @@
 
 use std::time::Duration;
 
-use krige_core::{Pause, Report, Trial, TrialId, TrialState, heartbeat_interval};
+use krige_core::{Pause, Report, TrialId, TrialState, heartbeat_interval};
 
 use crate::Study;
 
 const LAPSES_UNTIL_LOST: usize = 3;
 const LOSSES_UNTIL_PAUSE: u32 = 5;
 
+/// What a heartbeat came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Heard {
+    Alive,
+    /// The trial's curve has changed.
+    Progress,
+    /// The attempt should end.
+    Unwanted,
+}
+
 impl Study {
-    /// Renews an attempt's lease, and stops the trial if its progress is new and `is_hopeless`. Returns whether its
-    /// result is still wanted.
-    pub fn heartbeat(
-        &mut self,
-        id: TrialId,
-        attempt_id: &str,
-        progress: Vec<Report>,
-        is_hopeless: impl FnOnce(&Self, &Trial) -> bool,
-    ) -> bool {
-        let Ok(index) = self.find_attempt(id, attempt_id) else { return false };
+    /// Renews an attempt's lease, and takes in its progress.
+    pub fn heartbeat(&mut self, id: TrialId, attempt_id: &str, progress: Vec<Report>) -> Heard {
+        let Ok(index) = self.find_attempt(id, attempt_id) else { return Heard::Unwanted };
         let trial = self.trial(id);
         let (state, is_latest) = (trial.state, index + 1 == trial.attempts.len());
         if trial.attempts[index].outcome.is_some() {
-            return false;
+            return Heard::Unwanted;
         }
         if is_latest && state == TrialState::Queued {
             // It lapsed, but nobody else has taken the trial, so no work need be repeated.
@@ -33,11 +36,12 @@ impl Study {
         }
         if is_latest && let Some(heard) = self.running.get_mut(&id) {
             *heard = self.serving;
-            if self.note_progress(id, index, progress) && is_hopeless(self, self.trial(id)) {
-                self.end_early(id, true);
+            if self.note_progress(id, index, progress) {
+                return Heard::Progress;
             }
         }
-        !matches!(self.trial(id).state, TrialState::Completed | TrialState::Stopped)
+        let is_decided = matches!(self.trial(id).state, TrialState::Completed | TrialState::Stopped);
+        if is_decided { Heard::Unwanted } else { Heard::Alive }
     }
 
     /// Lets `served` pass on the leases' clock, which stands still while the coordinator is away.
@@ -45,6 +49,7 @@ impl Study {
     pub fn advance(&mut self, served: Duration) -> Vec<TrialId> {
         self.serving += served;
         self.save_due_progress();
+        self.charge_running();
         let has_lapsed = |(&id, &heard): (&TrialId, &Duration)| {
             let attempt = self.trial(id).attempts.last()?;
             let age = Duration::from_millis(self.now.saturating_sub(attempt.started_at));

@@ -4,6 +4,7 @@
 //! caller must commit the changes before it sends the replies. Each file holds one kind of transition.
 
 mod ask;
+mod compute;
 mod duration;
 mod import;
 mod lease;
@@ -29,6 +30,7 @@ use rand_chacha::ChaCha20Rng;
 
 pub use ask::{Ask, Handout};
 pub use import::{Imported, OtherResult, Row, Subject};
+pub use lease::Heard;
 pub use tell::Tell;
 
 /// Why a command had no effect.
@@ -70,6 +72,7 @@ pub struct Study {
     own_front: Front<TrialId>,
     revision: u64,
     now: Millis,
+    compute: compute::Compute,
     first_started_at: Option<Millis>,
     succeeded_at: Millis,
     latest_outcome_at: Millis,
@@ -107,6 +110,7 @@ impl Study {
             own_front: Front::default(),
             revision: 0,
             now: 0,
+            compute: compute::Compute::default(),
             first_started_at: None,
             succeeded_at: 0,
             latest_outcome_at: 0,
@@ -142,6 +146,9 @@ impl Study {
     /// The wall clock, which the caller gives before each batch of commands.
     pub fn set_time(&mut self, now: Millis) {
         self.now = now;
+        if self.spec().compute_limit.is_some() {
+            self.charge_running();
+        }
     }
 
     pub fn record(&self) -> &StudyRecord {
@@ -240,6 +247,7 @@ impl Study {
 
     /// Enters a trial in everything that is derived from its state.
     fn index(&mut self, id: TrialId) {
+        self.charge(id);
         let trial = &self.trials[id as usize - 1];
         *self.counts.of(trial) += 1;
         let is_own = trial.origin != Origin::Added;

@@ -1,9 +1,14 @@
-//! Ends a study at its target or its time limit. Trials that are running then still finish.
+//! Ends a study at its target, its time limit or its compute limit. Trials that are running then still finish.
+
+use std::time::Duration;
 
 use humantime::format_duration;
-use krige_core::{Millis, Origin};
+use krige_core::{Millis, Origin, Spec};
 
 use crate::Study;
+
+/// Reported seconds are rounded, so a trial that misses a limit by less than this share of itself is taken to fit.
+const SLACK: f64 = 1e-3;
 
 impl Study {
     fn has_reached_target(&self) -> bool {
@@ -16,20 +21,54 @@ impl Study {
         self.first_started_at?.checked_add(self.spec().time_limit?.as_millis().try_into().ok()?)
     }
 
+    /// From when on even the quickest trial so far would end after the deadline.
+    pub fn last_start(&self) -> Option<Millis> {
+        Some(self.deadline()?.saturating_sub(self.compute.quickest.unwrap_or_default().as_millis() as Millis))
+    }
+
     pub fn is_out_of_time(&self) -> bool {
-        self.deadline().is_some_and(|end| self.now >= end)
+        self.last_start().is_some_and(|last| self.now >= last)
+    }
+
+    /// How many more trials could finish within the compute limit, were each as cheap as the cheapest so far.
+    pub(crate) fn affordable(&self) -> usize {
+        let Some(left) = self.compute_left() else { return usize::MAX };
+        let free = left.saturating_sub(self.compute.promised);
+        let cheapest = self.compute.cheapest.unwrap_or_default();
+        if free.is_zero() { 0 } else { (free.div_duration_f64(cheapest) + SLACK) as usize }
+    }
+
+    /// The most seconds that one more trial may cost, if it is to end within the limits while the other workers go on.
+    /// 0 if no more will start.
+    pub fn allowance(&self) -> f64 {
+        if self.is_spent() {
+            return 0.0;
+        }
+        let by_compute = self.compute_left().map(|left| left / (self.counts.running + 1));
+        let is_by_clock = self.spec().cost.as_ref().is_none_or(|cost| cost == Spec::DURATION);
+        let by_time =
+            self.deadline().filter(|_| is_by_clock).map(|end| Duration::from_millis(end.saturating_sub(self.now)));
+        by_compute.into_iter().chain(by_time).min().map_or(f64::INFINITY, |most| most.as_secs_f64())
     }
 
     pub(crate) fn has_met_a_limit(&self) -> bool {
-        self.has_reached_target() || self.is_out_of_time()
+        self.has_reached_target() || self.is_out_of_time() || self.affordable() == 0
     }
 
     pub(crate) fn limit_met(&self) -> Option<String> {
-        let target = self.spec().target.filter(|_| self.has_reached_target());
-        let time = self.spec().time_limit.filter(|_| self.is_out_of_time()).map(format_duration);
-        let is_imported = self.best().next().is_some_and(|id| self.trial(id).origin == Origin::Added);
-        let by_whom = if is_imported { " by an imported result" } else { "" };
-        let target = target.map(|target| format!("the target of {target} has been reached{by_whom}"));
-        target.or(time.map(|limit| format!("the time limit of {limit} has passed")))
+        const TOO_NEAR: &str = "leaves too little for another trial";
+        let spec = self.spec();
+        if let Some(target) = spec.target.filter(|_| self.has_reached_target()) {
+            let is_imported = self.best().next().is_some_and(|id| self.trial(id).origin == Origin::Added);
+            let by_whom = if is_imported { " by an imported result" } else { "" };
+            return Some(format!("the target of {target} has been reached{by_whom}"));
+        }
+        if let Some(limit) = spec.time_limit.filter(|_| self.is_out_of_time()) {
+            let how = if Some(self.now) >= self.deadline() { "has passed" } else { TOO_NEAR };
+            return Some(format!("the time limit of {} {how}", format_duration(limit)));
+        }
+        let limit = spec.compute_limit.filter(|_| self.affordable() == 0)?;
+        let how = if self.compute.spent >= limit { "has been spent" } else { TOO_NEAR };
+        Some(format!("the compute limit of {} {how}", format_duration(limit)))
     }
 }

@@ -28,14 +28,27 @@ impl Study {
         }
     }
 
+    /// Stops a trial for its curve, if this attempt still runs it.
+    pub fn stop_by_rule(&mut self, id: TrialId, attempt_id: &str, reason: String) {
+        if self.is_running(id, attempt_id) {
+            self.end_early(id, true, reason);
+        }
+    }
+
+    pub fn is_running(&self, id: TrialId, attempt_id: &str) -> bool {
+        self.running.contains_key(&id) && self.trial(id).attempts.last().is_some_and(|last| last.id == attempt_id)
+    }
+
     /// Its worker hears of it in the reply to each heartbeat. Unless the stop `is_final`, its attempt may still report.
-    pub(crate) fn end_early(&mut self, id: TrialId, is_final: bool) {
+    pub(crate) fn end_early(&mut self, id: TrialId, is_final: bool, reason: String) {
+        let spec = self.spec().clone();
         let now = self.now;
         let ended_at = self.time_of_outcome();
         self.change(id, TrialState::Stopped, |trial| {
-            trial.metrics = trial.progress.latest();
+            trial.metrics = spec.result(trial.progress.latest(), &trial.progress);
             let attempt = trial.attempts.last_mut().expect("a running trial has an attempt");
-            attempt.outcome = is_final.then(|| Outcome::Stopped { metrics: trial.metrics.clone() });
+            attempt.outcome = is_final.then(|| Outcome::Stopped { metrics: trial.progress.latest() });
+            attempt.stop_reason = Some(reason);
             attempt.seconds = attempt.age_at(now);
             attempt.ended_at = Some(ended_at);
         });
@@ -45,12 +58,15 @@ impl Study {
     /// Notes that an attempt is alive, and what it reports. Returns whether the trial's curve has changed.
     pub(crate) fn note_progress(&mut self, id: TrialId, attempt: usize, mut reports: Vec<Report>) -> bool {
         let is_timed = self.spec().uses_duration();
+        let costs = reports.iter().filter_map(|report| self.spec().reported_cost(&report.metrics));
+        let cost = costs.reduce(f64::max);
         let trial = Arc::make_mut(&mut self.trials[id as usize - 1]);
         let earlier_seconds = trial.seconds_of_attempts(attempt);
         let Trial { attempts, progress, .. } = trial;
         let is_retry = attempt > 0;
         let attempt = &mut attempts[attempt];
         attempt.seconds = attempt.age_at(self.now);
+        attempt.cost = attempt.cost.into_iter().chain(cost).reduce(f64::max);
         if let Some(first) = reports.first_mut().filter(|_| is_retry && !attempt.has_reported) {
             // It goes on from a checkpoint or starts over, and what came before that step stays.
             first.rewinds = true;
@@ -63,6 +79,7 @@ impl Study {
         if has_changed || is_timed {
             self.unsaved.entry(id).or_insert(self.serving);
         }
+        self.charge(id);
         has_changed
     }
 }

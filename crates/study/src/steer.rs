@@ -42,7 +42,7 @@ impl Study {
     /// A queued one is lost, which costs no budget. Returns the trial's new state.
     pub fn stop_by_hand(&mut self, id: TrialId) -> Result<TrialState, Refusal> {
         match self.find_trial(id)?.state {
-            TrialState::Running => self.end_early(id, false),
+            TrialState::Running => self.end_early(id, false, "stopped by hand".into()),
             // A silent worker that comes back must hear that it is not wanted.
             TrialState::Queued => self.change(id, TrialState::Lost, |trial| {
                 trial.attempts.iter_mut().for_each(|attempt| _ = attempt.outcome.get_or_insert(Outcome::Released))

@@ -71,13 +71,20 @@ impl Study {
             self.note_result(state);
         }
         let ended_at = self.time_of_outcome();
+        let spec = self.spec().clone();
         self.change(id, state, |trial| {
             let attempt = &mut trial.attempts[index];
             attempt.outcome = Some(outcome);
             attempt.seconds = seconds;
             attempt.ended_at = Some(ended_at);
-            if let Some((_, metrics)) = decided {
-                trial.metrics = metrics;
+            match decided {
+                Some((TrialState::Completed, metrics)) => trial.metrics = spec.result(metrics, &trial.progress),
+                Some((TrialState::Stopped, metrics)) => {
+                    attempt.stop_reason = Some("stopped by its worker".into());
+                    trial.metrics = spec.result(metrics, &trial.progress);
+                }
+                Some((_, metrics)) => trial.metrics = metrics,
+                None => {}
             }
         });
         // An earlier attempt's outcome is no sign of life from the one that runs now.

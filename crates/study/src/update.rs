@@ -12,6 +12,7 @@ use crate::{Refusal, Study, placeholder};
 impl Study {
     /// Applies the limits of `spec`, which must agree with the study in all else.
     pub fn reconcile(&mut self, spec: &Spec) -> Result<(), Refusal> {
+        let spec = &spec.with_rule_of(Some(self.spec()));
         let wanted = self.spec().with_limits_of(spec);
         let differences = wanted.differences(spec);
         if !differences.is_empty() {
@@ -38,6 +39,7 @@ impl Study {
                 did_you_mean(name, spec.space.names())
             )));
         }
+        let spec = Arc::new(spec.with_rule_of(Some(self.spec())));
         if spec == *self.spec() {
             return Ok(());
         }

@@ -131,7 +131,8 @@ impl Client {
         let beat = || async {
             let progress = self.curves.take_unsent(&attempt_id);
             let beats = vec![wire::Beat { trial_id, attempt_id: attempt_id.clone(), progress }];
-            let response = self.heartbeat(&wire::HeartbeatRequest { study: study.into(), beats }).await;
+            let response =
+                self.heartbeat(&wire::HeartbeatRequest { study: study.into(), beats, await_verdicts: true }).await;
             let is_lost = self.curves.note_answer(&attempt_id, response.as_ref().ok().map(|it| it.incarnation));
             response.map(|response| (!response.stop_attempt_ids.is_empty(), is_lost))
         };

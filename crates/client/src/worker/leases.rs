@@ -91,7 +91,8 @@ impl Leases {
             };
             let mut beats = self.held().iter_mut().map(beat).collect::<Vec<_>>().into_iter().peekable();
             while beats.peek().is_some() {
-                let request = HeartbeatRequest { study: study.to_owned(), beats: wire::page(&mut beats, usize::MAX).0 };
+                let (page, _) = wire::page(&mut beats, usize::MAX);
+                let request = HeartbeatRequest { study: study.to_owned(), beats: page, await_verdicts: true };
                 let answer = timeout(lease.max(LEAST_PATIENCE), client.heartbeat(&request)).await;
                 let incarnation = answer.as_ref().ok().and_then(|it| it.as_ref().ok()).map(|it| it.incarnation);
                 for beat in &request.beats {

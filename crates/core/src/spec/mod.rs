@@ -1,6 +1,7 @@
 //! What a study asks for. Files, Python dicts and the wire all carry the same JSON shape through one validator.
 
 mod conditions;
+mod cost;
 mod file;
 mod locate;
 mod node;
@@ -33,6 +34,10 @@ pub struct Spec {
     pub lease: Duration,
     /// No trial starts once this long has passed since the first did.
     pub time_limit: Option<Duration>,
+    /// No trial starts once all have cost this much together.
+    pub compute_limit: Option<Duration>,
+    /// The reported metric, in seconds, that is charged in place of the clock.
+    pub cost: Option<String>,
     /// No trial starts once one is this good.
     pub target: Option<f64>,
     /// Never empty.
@@ -47,10 +52,13 @@ pub struct Spec {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stopping {
-    pub rule: StoppingRule,
+    /// `None` in a file that names none. A new study then takes the default, and one that exists keeps its own.
+    pub named_rule: Option<StoppingRule>,
     /// The printed name that counts progress.
     pub step: String,
     pub min_step: Option<f64>,
+    /// The last step of a whole trial. Without it, completed trials show that.
+    pub max_step: Option<f64>,
     /// One trial in so many goes on from each of `asha`'s rungs, which lie that many times apart.
     pub reduction: f64,
 }
@@ -60,12 +68,18 @@ impl Stopping {
     /// The step that is not printed: the number of lines so far that gave the objective.
     pub const COUNTED_STEP: &str = "#";
     pub const USUAL_REDUCTION: f64 = 3.0;
+
+    pub fn rule(&self) -> StoppingRule {
+        self.named_rule.unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Objective {
     pub name: String,
     pub direction: Direction,
+    /// Which step of a trial gives its result.
+    pub uses: Use,
 }
 
 impl Objective {
@@ -103,7 +117,14 @@ macro_rules! keywords {
 use keywords;
 
 keywords!(Direction { Minimize = "minimize", Maximize = "maximize" });
-keywords!(StoppingRule { Asha = "asha", Median = "median" });
+keywords!(Use { Last = "last", Best = "best" });
+keywords!(StoppingRule { Auto = "auto", Asha = "asha", Median = "median" });
+
+impl std::fmt::Display for StoppingRule {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.word())
+    }
+}
 
 impl Spec {
     /// The spec in the shape of a study file, with every default written out.
@@ -117,11 +138,19 @@ impl Spec {
             (param.name.clone(), table)
         };
         let stopping = |it: &Stopping| {
-            let mut table = json!({ "rule": it.rule.word(), "step": it.step, "min_step": it.min_step });
+            let mut table =
+                json!({ "rule": it.named_rule.map(Keyword::word), "step": it.step, "min_step": it.min_step });
+            if let Some(step) = it.max_step {
+                table["max_step"] = step.into();
+            }
             if it.reduction != Stopping::USUAL_REDUCTION {
                 table["reduction"] = it.reduction.into();
             }
             table
+        };
+        let objective = |it: &Objective| match it.uses {
+            Use::Last => (it.name.clone(), json!(it.direction.word())),
+            Use::Best => (it.name.clone(), json!({ "goal": it.direction.word(), "use": it.uses.word() })),
         };
         json!({
             "name": self.name,
@@ -130,8 +159,10 @@ impl Spec {
             "timeout": self.timeout.map(text),
             "lease": text(self.lease),
             "time_limit": self.time_limit.map(text),
+            "compute_limit": self.compute_limit.map(text),
+            "cost": self.cost,
             "target": self.target,
-            "objectives": Value::from_iter(self.objectives.iter().map(|o| (o.name.as_str(), o.direction.word()))),
+            "objectives": Value::from_iter(self.objectives.iter().map(objective)),
             "params": Value::from_iter(self.space.params.iter().map(param)),
             "constraints": Value::from_iter(self.constraints.iter().map(|constraint| constraint.text.as_str())),
             "start": Value::from_iter(self.start.iter().map(|point| self.space.named(point))),
@@ -142,8 +173,18 @@ impl Spec {
 
     /// This spec with the limits of `other`: the part of a study that may change without touching its history.
     pub fn with_limits_of(&self, other: &Self) -> Self {
-        let Self { budget, timeout, lease, time_limit, target, .. } = *other;
-        Self { budget, timeout, lease, time_limit, target, ..self.clone() }
+        let Self { budget, timeout, lease, time_limit, compute_limit, target, .. } = *other;
+        Self { budget, timeout, lease, time_limit, compute_limit, target, ..self.clone() }
+    }
+
+    /// This spec with its stopping rule named: as it is in `earlier`, if this names none, and otherwise the default.
+    pub fn with_rule_of(&self, earlier: Option<&Self>) -> Self {
+        let inherited = earlier.and_then(|spec| spec.stopping.as_ref()).map(Stopping::rule).unwrap_or_default();
+        let mut spec = self.clone();
+        if let Some(stopping) = &mut spec.stopping {
+            stopping.named_rule.get_or_insert(inherited);
+        }
+        spec
     }
 
     /// One line for each key that `other` sets differently.

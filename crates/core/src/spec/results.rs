@@ -1,6 +1,6 @@
 //! Judges points and results against a spec, on either side of the wire.
 
-use crate::{Constraint, Metrics, Point, Spec, Trial, TrialState, near_miss};
+use crate::{Constraint, Curve, Metrics, Point, Spec, Trial, TrialState, Use, near_miss};
 
 impl Spec {
     /// The built-in metric: the seconds of a trial's attempts together, unless it reports its own.
@@ -69,6 +69,17 @@ impl Spec {
     /// Each objective's value, signed so that less is better.
     pub fn losses(&self, metrics: &Metrics) -> Option<Vec<f64>> {
         self.objectives.iter().map(|objective| objective.loss(metrics)).collect()
+    }
+
+    /// A trial's last `metrics`, with each objective that uses its best step at the best of that and its curve.
+    pub fn result(&self, mut metrics: Metrics, curve: &Curve) -> Metrics {
+        for objective in self.objectives.iter().filter(|objective| objective.uses == Use::Best) {
+            let values = curve.series(&objective.name).points().iter().map(|point| point.1);
+            let values = values.chain(metrics.get(&objective.name).copied()).filter(|value| value.is_finite());
+            let least = values.map(|value| objective.signed(value)).reduce(f64::min);
+            metrics.extend(least.map(|loss| (objective.name.clone(), objective.signed(loss))));
+        }
+        metrics
     }
 
     /// The constraints on parameters alone.

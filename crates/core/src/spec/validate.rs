@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::node::{Node, Result};
-use super::{Objective, SearchOptions, Spec, Stopping, StoppingRule, Strategy, params, sweep};
+use super::{Objective, SearchOptions, Spec, Stopping, StoppingRule, Strategy, Use, params, sweep};
 use crate::{Constraint, Param, Point};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
@@ -33,6 +33,8 @@ impl Spec {
             "timeout",
             "lease",
             "time_limit",
+            "compute_limit",
+            "cost",
             "target",
             "objectives",
             "params",
@@ -65,6 +67,8 @@ impl Spec {
             space: params::space(table.required("params", &format!("[params] {}", params::EXAMPLE))?)?,
             search: SearchOptions::default(),
             time_limit: table.optional("time_limit", Node::duration)?,
+            compute_limit: table.optional("compute_limit", Node::duration)?,
+            cost: table.optional("cost", metric_name)?.map(String::from),
             target: table.optional("target", Node::number)?,
             stopping: table.optional("stopping", stopping)?,
             constraints: Vec::new(),
@@ -89,6 +93,10 @@ pub fn check_name(name: &str, node: &Node) -> Result<()> {
     node.require(is_plain, &format!("a name needs from 1 to {} bytes, and no control characters", Spec::LONGEST_NAME))
 }
 
+fn metric_name<'a>(node: &Node<'a>) -> Result<&'a str> {
+    check_name(node.text()?, node).and(node.text())
+}
+
 fn objectives(node: &Node) -> Result<Vec<Objective>> {
     let entries = node.entries(OBJECTIVE_EXAMPLE)?;
     node.require(!entries.is_empty(), &format!("needs an objective, such as {OBJECTIVE_EXAMPLE}"))?;
@@ -96,26 +104,39 @@ fn objectives(node: &Node) -> Result<Vec<Objective>> {
     node.require(entries.len() <= MOST_OBJECTIVES, &too_many)?;
     let objective = |(name, node): &(&str, Node)| {
         check_name(name, node)?;
-        Ok(Objective { name: name.to_string(), direction: node.keyword()? })
+        if !node.value.is_object() {
+            return Ok(Objective { name: name.to_string(), direction: node.keyword()?, uses: Use::Last });
+        }
+        let example = r#"{ goal = "minimize", use = "best" }"#;
+        let table = node.table(&["goal", "use"], example)?;
+        let uses = table.optional("use", Node::keyword)?.unwrap_or_default();
+        node.require(uses == Use::Last || *name != Spec::DURATION, "is only known at a trial's end; remove `use`")?;
+        Ok(Objective { name: name.to_string(), direction: table.required("goal", example)?.keyword()?, uses })
     };
     entries.iter().map(objective).collect()
 }
 
 fn stopping(node: &Node) -> Result<Stopping> {
-    let table = node.table(&["rule", "step", "min_step", "reduction"], r#"rule = "asha""#)?;
-    let step = table.optional("step", |node| check_name(node.text()?, node).and(node.text()))?;
+    let table = node.table(&["rule", "step", "min_step", "max_step", "reduction"], r#"step = "epoch""#)?;
+    let step = table.optional("step", metric_name)?;
     let min_step = table
         .optional("min_step", |node| node.require(node.number()? >= 0.0, "cannot be negative").and(node.number()))?;
-    let rule = table.optional("rule", Node::keyword)?.unwrap_or_default();
+    let max_step = table.optional("max_step", |node| {
+        let problem = if min_step.is_some() { "must be above `min_step`" } else { "must be above 0" };
+        node.require(node.number()? > min_step.unwrap_or(0.0), problem).and(node.number())
+    })?;
+    let implied = table.get("reduction").map(|_| StoppingRule::Asha);
+    let named_rule = table.optional("rule", Node::keyword)?.or(implied);
     let reduction = table.optional("reduction", |node| {
-        node.require(rule == StoppingRule::Asha, "only applies to asha; remove it")?;
+        node.require(named_rule == Some(StoppingRule::Asha), "only applies to asha; remove it")?;
         node.require(node.number()? > 1.0, "must be above 1").and(node.number())
     })?;
     Ok(Stopping {
         reduction: reduction.unwrap_or(Stopping::USUAL_REDUCTION),
-        rule,
+        named_rule,
         step: step.unwrap_or(Stopping::USUAL_STEP).to_owned(),
         min_step,
+        max_step,
     })
 }
 

@@ -41,9 +41,11 @@ pub enum Caution {
     Usual,
     /// A few failures may have been bad luck, and only another trial there can tell.
     SecondChance,
+    /// The trial is running already, so it has not failed, and no limit keeps it from starting.
+    Running,
 }
 
-/// Gives each point a cost, which a batch minimises. The models come as in [`Surrogate::models`], and then failure.
+/// Gives each point a cost, which a batch minimises. The models come as in [`Surrogate::models`], and then its hazards.
 pub struct Acquisition {
     pub merit: Box<dyn Merit>,
     /// The objectives' variances are multiplied by this.
@@ -64,7 +66,9 @@ impl Acquisition {
             |model: &Model| Limit::Constraint { noise: model.posterior().noise(), penalty: tuning.draw_penalty };
         let wall = surrogate.failure_wall().map(|wall| if caution == Caution::Usual { wall } else { 0.0 });
         let failure = wall.map(|wall| Limit::Failure { margin: tuning.failure_margin, wall });
-        self.limits = surrogate.constraints().map(constraint).chain(failure).collect();
+        let most = if caution == Caution::Running { f64::INFINITY } else { surrogate.allowance.max(1e-9).ln() };
+        let seconds = surrogate.cost().map(|_| Limit::Seconds { weight: tuning.cost_weight, most });
+        self.limits = surrogate.constraints().map(constraint).chain(failure).chain(seconds).collect();
     }
 
     /// The merit's share of the cost, for each objective.

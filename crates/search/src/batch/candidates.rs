@@ -67,7 +67,7 @@ impl<'a> Pool<'a> {
             let axis = active[rng.random_range(0..active.len())];
             position[axis] = match self.cube.axes[axis] {
                 Axis::Unordered(_) => self.cube.anywhere(axis, rng),
-                Axis::Ordered => {
+                Axis::Ordered | Axis::Context => {
                     // A step smaller than a level would be snapped back.
                     let level = self.cube.domain(axis).levels().map_or(0.0, |levels| 1.0 / levels as f64);
                     let step = (radius * self.reach[axis]).max(level) * rng.sample::<f64, _>(StandardNormal);

@@ -12,8 +12,8 @@ use super::candidates::Pool;
 use super::thompson;
 use crate::Random;
 use crate::acquisition::{Acquisition, Bound, Caution, Entropy, Expected, Probable, Undominated};
-use crate::history::{History, Output, Pending};
-use crate::model::{Model, Surface, Surrogate};
+use crate::history::{History, Output};
+use crate::model::{Model, Surrogate};
 use crate::ranking::smallest;
 use crate::space::columns;
 
@@ -26,8 +26,8 @@ const ENTROPY_DRAWS: usize = 8;
 pub const MOST_ASSUMED: usize = 512;
 
 pub struct Liar {
-    /// The trials that the models assume, the oldest first.
-    pub assumed: Vec<Pending>,
+    /// The positions that the models assume, the oldest first.
+    pub assumed: Vec<Vec<f64>>,
     pub lie: Lie,
     pub acquisition: Acquisition,
     pub origin: Origin,
@@ -85,9 +85,13 @@ impl Liar {
         }
     }
 
-    /// Has the models assume values for `trials`, until their next update. One that has reported progress is taken
-    /// to end where that points.
-    pub fn assume(&mut self, history: &History, surrogate: &mut Surrogate, trials: &[Pending]) -> Result<(), Singular> {
+    /// Has the models assume values for `trials`, until their next update.
+    pub fn assume(
+        &mut self,
+        history: &History,
+        surrogate: &mut Surrogate,
+        trials: &[Vec<f64>],
+    ) -> Result<(), Singular> {
         self.assume_off_by(history, surrogate, trials, &mut || 0.0)
     }
 
@@ -97,7 +101,7 @@ impl Liar {
         &mut self,
         history: &History,
         surrogate: &mut Surrogate,
-        trials: &[Pending],
+        trials: &[Vec<f64>],
         rng: &mut Random,
     ) -> Result<(), Singular> {
         let latest = &trials[trials.len().saturating_sub(MOST_ASSUMED / 2)..];
@@ -109,24 +113,17 @@ impl Liar {
         &mut self,
         history: &History,
         surrogate: &mut Surrogate,
-        trials: &[Pending],
+        trials: &[Vec<f64>],
         error: &mut dyn FnMut() -> f64,
     ) -> Result<(), Singular> {
         self.assumed.extend_from_slice(trials);
-        let points = columns(history.cube.dim(), trials.iter().map(|trial| trial.position.as_slice()));
+        let points = columns(history.cube.dim(), trials.iter().map(Vec::as_slice));
         let tuning = surrogate.tuning;
         let assume = |model: &mut Model| {
             let constant = self.constant(model);
-            let forecast = |trial: &Pending| match model.output {
-                Output::Objective(index) => Some(model.scale.target(history.forecast(trial, index)?)),
-                _ => None,
-            };
-            let mut forecasts = Vec::from_iter(trials.iter().map(forecast)).into_iter();
             model.posterior_mut().assume(points.as_ref(), &mut |Prediction { mean, variance }| {
-                let forecast = forecasts.next().flatten();
-                let deviations = if forecast.is_some() { tuning.furthest_forecast } else { tuning.furthest_lie };
-                let furthest = variance.sqrt() * deviations;
-                let lie = forecast.or(constant).unwrap_or(mean).min(mean + furthest).max(mean - furthest);
+                let furthest = variance.sqrt() * tuning.furthest_lie;
+                let lie = constant.unwrap_or(mean).min(mean + furthest).max(mean - furthest);
                 lie + error() * variance.sqrt()
             })
         };
@@ -157,8 +154,7 @@ impl Liar {
         rng: &mut Random,
     ) -> Option<(f64, Vec<f64>)> {
         let tuning = &surrogate.tuning;
-        let posteriors = surrogate.models().map(|model| model.posterior() as &dyn Surface);
-        let surfaces = Vec::from_iter(posteriors.chain(surrogate.failure()));
+        let surfaces = surrogate.surfaces();
         let costs = |points: MatRef<f64>| {
             let predictions: Vec<_> = surfaces.iter().map(|surface| surface.predict(points)).collect();
             self.acquisition.costs(&predictions, direction)

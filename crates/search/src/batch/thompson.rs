@@ -63,17 +63,17 @@ fn minimise_share(
 
     let values: Vec<_> = draws.iter().map(|draws| draws.values(candidates.as_ref())).collect();
     // Failure is not drawn: half of all trials at a drawn edge would fail.
-    let failure = surrogate.failure().map(|failure| failure.predict(candidates.as_ref()));
+    let hazards = Vec::from_iter(surrogate.hazards().map(|hazard| hazard.predict(candidates.as_ref())));
     let rank = |draw: usize| {
         let drawn = values.iter().map(|values| certain(values.col_as_slice(draw)));
-        let predictions = Vec::from_iter(drawn.chain(failure.clone()));
+        let predictions = Vec::from_iter(drawn.chain(hazards.clone()));
         smallest(&acquisition.costs(&predictions, &directions[draw]), RUNNERS_UP)
     };
     let ranked: Vec<Vec<usize>> = (0..count).map(rank).collect();
 
     let differentiate = |points: MatRef<f64>| {
         let tangents: Vec<_> = draws.iter().map(|draws| Tangents(draws.tangents(points))).collect();
-        let surfaces: Vec<_> = tangents.iter().map(|it| it as &dyn Surface).chain(surrogate.failure()).collect();
+        let surfaces: Vec<_> = tangents.iter().map(|it| it as &dyn Surface).chain(surrogate.hazards()).collect();
         acquisition.differentiate(&surfaces, points, &directions)
     };
     let mut ends = columns(pool.cube.dim(), ranked.iter().map(|ranks| candidates.col_as_slice(ranks[0])));

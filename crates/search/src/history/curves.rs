@@ -1,48 +1,24 @@
-//! Guesses where an unfinished trial would end, from the learning curves of the best finished ones.
+//! The outline of a learning curve: all that a model needs of it.
 
 use krige_core::Series;
 
-use crate::ranking::median;
-
-const MOST_CURVES: usize = 5;
-
-struct Example {
-    is_whole: bool,
-    length: f64,
-    ends: Vec<f64>,
-    /// The losses of each objective.
-    curves: Vec<Series>,
-}
-
-impl Example {
-    /// Lower is better: whole curves by their ends. Until there is one, the longest stand in.
-    fn rank(&self) -> (bool, f64, &[f64]) {
-        (!self.is_whole, if self.is_whole { 0.0 } else { -self.length }, &self.ends)
-    }
-}
+/// An outline's steps are this many times apart, and reach back to a hundredth of the curve's length.
+const SPACING: f64 = 1.25;
+const MOST_STEPS: usize = 22;
 
 /// The step that every one of `curves` has reached.
 pub fn length(curves: &[Series]) -> Option<f64> {
     curves.iter().map(|curve| Some(curve.last()?.0)).reduce(|one, other| Some(one?.min(other?)))?
 }
 
-#[derive(Default)]
-pub struct Curves(Vec<Example>);
-
-impl Curves {
-    pub fn add(&mut self, ends: Vec<f64>, curves: Vec<Series>, is_whole: bool) {
-        let Some(length) = length(&curves).filter(|_| curves.len() == ends.len()) else { return };
-        let example = Example { is_whole, length, ends, curves };
-        self.0.insert(self.0.partition_point(|other| other.rank() <= example.rank()), example);
-        let (is_whole, length, _) = self.0[0].rank();
-        self.0.retain(|other| (other.rank().0, other.rank().1) == (is_whole, length));
-        self.0.truncate(MOST_CURVES);
-    }
-
-    /// It gains what those trials typically gained after `step`. `None` if their values there are unknown.
-    pub fn forecast(&self, objective: usize, step: f64, loss: f64) -> Option<f64> {
-        let gain =
-            |Example { ends, curves, .. }: &Example| Some(curves[objective].interpolated(step)? - ends[objective]);
-        median(self.0.iter().filter_map(gain)).map(|gain| loss - gain).filter(|forecast| forecast.is_finite())
-    }
+/// A few of a curve's steps, each with the mean loss since the one before, which calms a curve that has every batch.
+/// Step 0 comes before any training, and is left out.
+pub fn outline(curve: &Series) -> Series {
+    let mut rest = curve.since(f64::MIN_POSITIVE);
+    let next_back = || {
+        let &(step, _) = rest.last()?;
+        let stretch = rest.split_off(rest.partition_point(|point| point.0 * SPACING <= step)..)?;
+        Some((step, stretch.iter().map(|point| point.1 / stretch.len() as f64).sum()))
+    };
+    std::iter::from_fn(next_back).take(MOST_STEPS).collect()
 }

@@ -1,15 +1,17 @@
 //! What search knows of a study's trials.
 
 mod curves;
+mod progress;
 mod status;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use faer::Mat;
-use krige_core::{Front, Point, Spec, TrialId};
+use krige_core::{Front, Point, Series, Spec, TrialId};
 
-use self::curves::{Curves, length};
-pub use self::status::{Score, Status, gaps};
+use self::curves::{length, outline};
+pub use self::progress::Progress;
+pub use self::status::{Score, Status, gaps, loss_curves};
 use crate::space::{Cube, columns};
 
 /// What a model may predict. Less is better for each. A point is acceptable where a constraint or failure is below zero.
@@ -18,6 +20,8 @@ pub enum Output {
     Objective(usize),
     Constraint(usize),
     Failure,
+    /// The logarithm of a whole trial's seconds.
+    Cost,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,25 +31,14 @@ enum Ending {
     Failed,
 }
 
-#[derive(Clone, Copy, PartialEq)]
 struct Result {
     id: TrialId,
     ending: Ending,
     /// Its point is in the space as it is now, and keeps the constraints on parameters.
     is_allowed: bool,
-}
-
-#[derive(Clone)]
-pub struct Pending {
-    pub position: Vec<f64>,
-    /// Its latest step, and the losses then.
-    pub reached: Option<(f64, Vec<f64>)>,
-}
-
-impl From<Vec<f64>> for Pending {
-    fn from(position: Vec<f64>) -> Self {
-        Self { position, reached: None }
-    }
+    /// The outline of each objective's curve.
+    curves: Vec<Series>,
+    cost: Option<f64>,
 }
 
 pub struct History {
@@ -61,13 +54,17 @@ pub struct History {
     positions: Vec<f64>,
     values: Vec<f64>,
     result_of: HashMap<TrialId, usize>,
-    pub pending: BTreeMap<TrialId, Pending>,
+    /// The positions of the queued and running trials.
+    pub pending: BTreeMap<TrialId, Vec<f64>>,
+    pub progress: Progress,
     /// How many more points are waited for, beyond the batch that is being chosen.
     pub backlog: usize,
     /// The best of the results that [count](Self::counts).
     pub front: Front<usize>,
-    curves: Curves,
+    /// The most seconds that one more trial may take, if it is to end within the study's limits.
+    pub allowance: f64,
     pub failures: usize,
+    pub has_costs: bool,
     /// Whether any two results differ.
     is_varied: bool,
     /// Counts the results taken back; models built before that are void.
@@ -118,8 +115,10 @@ impl History {
             pending: BTreeMap::new(),
             backlog: 0,
             front: Front::default(),
-            curves: Curves::default(),
+            progress: Progress::new(spec),
+            allowance: f64::INFINITY,
             failures: 0,
+            has_costs: false,
             is_varied: false,
             revision: 0,
             highest_id: 0,
@@ -136,14 +135,17 @@ impl History {
     fn record(&mut self, id: TrialId, point: &Point, status: Status) {
         self.highest_id = self.highest_id.max(id);
         let Some(position) = self.cube.encode(point).filter(|_| Some(id) > self.last_set_aside) else { return };
+        if status != Status::Pending {
+            self.progress.forget(id);
+        }
         let is_from_outside = self.pending.remove(&id).is_none();
-        let (ending, Score { losses, gaps, curves }) = match status {
+        let (ending, Score { losses, gaps, curves, cost }) = match status {
             Status::Completed(score) => (Ending::Completed, score),
             Status::Stopped(score) => (Ending::Stopped { step: length(&score.curves).unwrap_or(0.0) }, score),
             Status::Failed => (Ending::Failed, Score::default()),
             Status::Pending | Status::Abandoned => {
                 self.take_back(id);
-                return self.pending.extend((status == Status::Pending).then_some((id, position.into())));
+                return self.pending.extend((status == Status::Pending).then_some((id, position)));
             }
         };
         let mut values = [losses.as_slice(), &gaps].concat();
@@ -161,24 +163,23 @@ impl History {
             id,
             ending,
             is_allowed: self.cube.contains(point) && self.cube.admits(point.coordinates()),
+            curves: curves.iter().map(outline).collect(),
+            cost: cost.filter(|&seconds| seconds > 0.0),
         });
         self.positions.extend(position);
         self.values.extend(values);
         if self.tally(self.len() - 1) || is_from_outside {
             self.last_progress = self.len();
         }
-        self.curves.add(losses, curves, ending == Ending::Completed);
-    }
-
-    /// Where a running trial seems set to end, if its progress says.
-    pub fn forecast(&self, trial: &Pending, objective: usize) -> Option<f64> {
-        let (step, losses) = trial.reached.as_ref()?;
-        self.curves.forecast(objective, *step, losses[objective])
+        if let Some(length) = length(&curves) {
+            self.progress.note_ending(length, ending == Ending::Completed);
+        }
     }
 
     /// Enters a result in all that is derived from the results. Returns whether it is a new best.
     fn tally(&mut self, result: usize) -> bool {
         self.failures += usize::from(self.results[result].ending == Ending::Failed);
+        self.has_costs |= self.has(Output::Cost, result);
         self.is_varied |= !are_same(self.row(result), self.row(0));
         self.counts(result) && self.front.offer(result, self.row(result)[..self.objectives].to_vec())
     }
@@ -196,6 +197,13 @@ impl History {
         (self.results, self.positions, self.values, self.pending) = Default::default();
         (self.last_progress, self.last_set_aside) = (0, Some(self.highest_id));
         self.retally();
+    }
+
+    /// Takes in the curves of a trial, if it is pending.
+    pub fn observe_progress(&mut self, id: TrialId, curves: &[Series]) {
+        if self.pending.contains_key(&id) {
+            self.progress.note(id, curves);
+        }
     }
 
     fn take_back(&mut self, id: TrialId) {
@@ -260,21 +268,31 @@ impl History {
             Output::Objective(index) => !self.row(result)[index].is_nan(),
             Output::Constraint(index) => !self.row(result)[self.objectives + index].is_nan(),
             Output::Failure => true,
+            Output::Cost => self.results[result].cost.is_some(),
         }
     }
 
-    /// Only for a result that [has](Self::has) it.
+    /// Only for a result that [has](Self::has) it. A stopped trial's loss is the one that it had then.
     pub fn value(&self, output: Output, result: usize) -> f64 {
         match (output, self.results[result].ending) {
-            (Output::Objective(index), Ending::Stopped { step }) => {
-                let loss = self.row(result)[index];
-                self.curves.forecast(index, step, loss).unwrap_or(loss)
-            }
             (Output::Objective(index), _) => self.row(result)[index],
             (Output::Constraint(index), _) => self.row(result)[self.objectives + index],
             (Output::Failure, Ending::Failed) => 1.0,
             (Output::Failure, _) => -1.0,
+            (Output::Cost, ending) => {
+                let share = if let Ending::Stopped { step } = ending { self.progress.share(step) } else { 1.0 };
+                self.results[result].cost.map_or(f64::NAN, |seconds| (seconds / share).ln())
+            }
         }
+    }
+
+    pub fn is_stopped(&self, result: usize) -> bool {
+        matches!(self.results[result].ending, Ending::Stopped { .. })
+    }
+
+    /// The outline of its curve, if it has one.
+    pub fn curve(&self, objective: usize, result: usize) -> Option<&Series> {
+        self.results[result].curves.get(objective)
     }
 
     pub fn position(&self, result: usize) -> &[f64] {

@@ -1,6 +1,6 @@
 //! What a trial means to search.
 
-use krige_core::{Metrics, Objective, Series, Spec, Trial, TrialState};
+use krige_core::{Metrics, Objective, Series, Spec, Trial, TrialState, Use};
 
 use super::curves::length;
 
@@ -28,6 +28,8 @@ pub struct Score {
     pub gaps: Vec<f64>,
     /// For each objective, the loss by step; none unless trials are stopped early.
     pub curves: Vec<Series>,
+    /// The seconds that it took; none unless search weighs cost.
+    pub cost: Option<f64>,
 }
 
 impl Status {
@@ -38,13 +40,13 @@ impl Status {
 
     /// Of a study's trial.
     pub fn of(trial: &Trial, spec: &Spec) -> Self {
-        let curve = |objective: &Objective| {
-            let finite = trial.progress.series(&objective.name).points().iter().filter(|point| point.1.is_finite());
-            finite.map(|&(step, value)| (step, objective.signed(value))).collect()
-        };
         let score = || {
-            let curves = spec.objectives.iter().filter(|_| spec.stopping.is_some()).map(curve).collect();
-            Some(Score { losses: spec.losses(&trial.metrics)?, gaps: gaps(trial, &trial.metrics, spec), curves })
+            Some(Score {
+                losses: spec.losses(&trial.metrics)?,
+                gaps: gaps(trial, &trial.metrics, spec),
+                curves: if spec.stopping.is_some() { loss_curves(trial, spec) } else { Vec::new() },
+                cost: spec.weighs_cost().then(|| spec.cost_of(trial, |_| 0.0)),
+            })
         };
         match trial.state {
             TrialState::Queued | TrialState::Running => Self::Pending,
@@ -58,6 +60,20 @@ impl Status {
             TrialState::Lost => Self::Abandoned,
         }
     }
+}
+
+/// For each objective, the loss that the trial would have had if it had ended at each step.
+pub fn loss_curves(trial: &Trial, spec: &Spec) -> Vec<Series> {
+    let curve = |objective: &Objective| {
+        let finite = trial.progress.series(&objective.name).points().iter().filter(|point| point.1.is_finite());
+        let mut least = f64::INFINITY;
+        let loss = |&(step, value): &(f64, f64)| {
+            least = least.min(objective.signed(value));
+            (step, if objective.uses == Use::Best { least } else { objective.signed(value) })
+        };
+        finite.map(loss).collect()
+    };
+    spec.objectives.iter().map(curve).collect()
 }
 
 pub fn gaps(trial: &Trial, metrics: &Metrics, spec: &Spec) -> Vec<f64> {

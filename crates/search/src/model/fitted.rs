@@ -3,15 +3,17 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
-use krige_core::SearchOptions;
-use krige_gp::{Hyper, Scale, Singular};
+use krige_core::{SearchOptions, TrialId};
+use krige_gp::{Hyper, Prediction, Scale, Singular};
 
 use super::members;
 use super::posterior::{Posterior, Process};
 use super::recipe::Recipe;
+use super::stages::{Rows, ends, with_stages};
 use super::targets::Data;
 use crate::Tuning;
 use crate::history::{History, Output};
+use crate::space::columns;
 
 /// With fewer results a fit is quick, and each result changes it, so the request waits for it.
 const FEWEST_FOR_BACKGROUND: usize = 50;
@@ -34,7 +36,13 @@ pub struct Model {
     tuning: Tuning,
     /// The results that the GP holds, in its order.
     pub members: Vec<usize>,
-    /// The members' denoised targets.
+    /// How many of them the GP holds so far, and their values: one each, or a few from each one's curve.
+    held: (usize, Vec<f64>),
+    /// With one, it is a model of learning curves up to that step.
+    horizon: Option<f64>,
+    /// The revision of the running trials' progress that it holds after the members.
+    progress: u64,
+    /// The members' denoised targets. For a stopped trial that is a forecast of its end.
     pub estimates: Vec<f64>,
     /// From an objective's targets back to its losses.
     pub scale: Scale,
@@ -52,13 +60,21 @@ pub struct Model {
 
 impl Model {
     pub fn new(options: &SearchOptions, tuning: &Tuning, history: &History, output: Output) -> Self {
-        let recipe = Recipe::for_search(options, tuning, history, output);
+        let horizon = history.progress.horizon().filter(|_| matches!(output, Output::Objective(_)));
+        let tuning = &if horizon.is_some() { tuning.for_curves() } else { *tuning };
+        let mut recipe = Recipe::for_search(options, tuning, history, output);
+        if horizon.is_some() {
+            recipe.start = with_stages(recipe.start, tuning);
+        }
         Self {
             output,
             process: Process::new(recipe.start.clone()),
             recipe,
             tuning: *tuning,
             members: Vec::new(),
+            held: (0, Vec::new()),
+            horizon,
+            progress: 0,
             estimates: Vec::new(),
             scale: Scale::default(),
             seen: (0, 0),
@@ -88,10 +104,13 @@ impl Model {
         self.process.forget_assumed();
         let count = history.len();
         let is_revised = history.revision != self.seen.1;
-        if count == self.seen.0 && count < self.members_due && !is_revised {
+        let is_due = count >= self.members_due || is_revised;
+        let has_progress = self.horizon.is_some() && self.progress != history.progress.revision;
+        if count == self.seen.0 && !is_due && !has_progress {
             return Ok(());
         }
-        if count >= self.members_due || is_revised {
+        self.progress = history.progress.revision;
+        if is_due {
             self.rebuild(history, anchors, is_revised, around_fit.clone())?;
         } else {
             self.members.extend((self.seen.0..count).filter(|&result| history.has(self.output, result)));
@@ -100,18 +119,38 @@ impl Model {
         if self.members.is_empty() { Ok(()) } else { self.condition(history) }
     }
 
-    /// Gives the process the members that it lacks, and all their targets.
+    /// Gives the process the members that it lacks, the running trials' curves, and all their targets.
     fn condition(&mut self, history: &History) -> Result<(), Singular> {
-        let data = self.recipe.data(&self.values(history));
-        let held = self.process.gp.len();
-        self.process.extend(history.gather(&self.members[held..]).as_ref(), &data.targets().heights()[held..])?;
+        let (members, values) = &mut self.held;
+        let kept = values.len();
+        self.process.truncate(kept);
+        let mut new = Rows::new(history, self.output, self.horizon, &self.tuning);
+        new.add_results(&self.members[*members..]);
+        *members = self.members.len();
+        values.extend(&new.values);
+        new.add_running();
+        let data = self.recipe.data(&[&values[..kept], &new.values].concat());
+        self.process.extend(new.points().as_ref(), &data.targets().heights()[kept..])?;
         let targets = data.targets().values(self.hyper().offset);
-        self.process.gp.set_targets(&targets);
-        self.estimates = self.process.gp.denoise(&targets);
+        let gp = &mut self.process.gp;
+        gp.set_targets(&targets);
+        self.estimates = match self.horizon {
+            None => gp.denoise(&targets),
+            Some(_) => {
+                let ends = ends(history.gather(&self.members).as_ref(), |j| history.id(self.members[j]).into());
+                gp.means(ends.as_ref(), &gp.weights())
+            }
+        };
         if let Data::Warped(warp) = data {
             self.scale = warp.scale(self.hyper().offset);
         }
         Ok(())
+    }
+
+    /// The targets at which running trials will end, given their own curves. Only a model of curves can say.
+    pub fn forecasts(&self, history: &History, trials: &[TrialId]) -> Vec<Prediction> {
+        let points = columns(history.cube.dim(), trials.iter().map(|id| history.pending[id].as_slice()));
+        self.process.gp.predict(ends(points.as_ref(), |j| trials[j].into()).as_ref())
     }
 
     /// Makes new members and a new fit due.
@@ -121,7 +160,8 @@ impl Model {
 
     /// Whether its members are explained much better with noise than by any smooth function.
     pub fn has_real_noise(&self, history: &History) -> bool {
-        self.recipe.has_real_noise(self.hyper(), history.gather(&self.members).as_ref(), &self.values(history))
+        let rows = self.rows(history);
+        self.recipe.has_real_noise(self.hyper(), rows.points().as_ref(), &rows.values)
     }
 
     /// How many results it has seen, unless some have since been taken back.
@@ -129,8 +169,11 @@ impl Model {
         if history.revision == self.seen.1 { self.seen.0 } else { 0 }
     }
 
-    fn values(&self, history: &History) -> Vec<f64> {
-        self.members.iter().map(|&result| history.value(self.output, result)).collect()
+    fn rows<'a>(&'a self, history: &'a History) -> Rows<'a> {
+        let mut rows = Rows::new(history, self.output, self.horizon, &self.tuning);
+        rows.add_results(&self.members);
+        rows.add_running();
+        rows
     }
 
     /// Chooses the members anew, and fits them if that is due. The process is left empty.
@@ -152,12 +195,14 @@ impl Model {
         let lengthscales = refitted.as_ref().unwrap_or(self.hyper()).lengthscales();
         self.members = members::choose(history, self.output, anchors, &lengthscales, &self.tuning);
         self.members_due = count + 1;
+        self.held = (0, Vec::new());
         if self.members.is_empty() {
             self.process = Process::new(self.hyper().clone());
             return Ok(());
         }
-        let points = history.gather(&self.members);
-        let values = self.values(history);
+        let rows = self.rows(history);
+        let (points, values) = (rows.points(), rows.values);
+        let is_large = values.len() >= FEWEST_FOR_BACKGROUND;
         let recipe = self.recipe.clone();
         let new_results = count.saturating_sub(self.learned_at);
         let refine = move |start: &Hyper| {
@@ -170,9 +215,8 @@ impl Model {
             refitted => refitted.unwrap_or_else(|| self.hyper().clone()),
         };
         self.process = Process::new(hyper.clone());
-        let is_large = self.members.len() >= FEWEST_FOR_BACKGROUND;
         if is_large {
-            self.members_due = count + self.members.len() / 16;
+            self.members_due = count + (self.members.len() / self.tuning.refits_per_doubling).max(1);
         }
         if is_due {
             self.learned_at = count;

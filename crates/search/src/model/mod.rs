@@ -5,6 +5,7 @@ mod fitted;
 mod members;
 mod posterior;
 mod recipe;
+mod stages;
 mod surrogate;
 mod targets;
 

@@ -3,6 +3,7 @@
 use faer::{Mat, MatRef};
 use krige_gp::{Draw, Gp, Hyper, Paths, Prediction, Sensitivity, Singular, Tails};
 
+use super::stages::ends;
 use crate::Random;
 
 /// Predictions that can be differentiated. Points are columns.
@@ -51,7 +52,7 @@ pub trait Draws {
     fn tangents(&self, points: MatRef<f64>) -> (Vec<f64>, Mat<f64>);
 }
 
-/// A GP, with the points that it holds.
+/// A GP, with the points that it holds. If it has stages, its surface is that of a new trial's end.
 pub struct Process {
     pub gp: Gp,
     /// One after another: those with results, and then the assumed.
@@ -71,11 +72,38 @@ impl Process {
         self.observed = self.gp.len();
         Ok(())
     }
+
+    /// Forgets all but the first so many results.
+    pub fn truncate(&mut self, results: usize) {
+        self.observed = self.observed.min(results);
+        self.forget_assumed();
+    }
+}
+
+/// Calls `answer` with the points as a process of `dim` coordinates has them, for the `trial` of each.
+fn placed<T>(
+    dim: usize,
+    points: MatRef<f64>,
+    trial: impl Fn(usize) -> f64,
+    answer: impl FnOnce(MatRef<f64>) -> T,
+) -> T {
+    if points.nrows() == dim { answer(points) } else { answer(ends(points, trial).as_ref()) }
+}
+
+/// A trial that is not even assumed.
+fn new_trial(_column: usize) -> f64 {
+    -1.0
+}
+
+/// Gradients by the points alone, without their stages.
+fn by_place(dim: usize, (values, mut gradients): (Vec<f64>, Mat<f64>)) -> (Vec<f64>, Mat<f64>) {
+    gradients.truncate(dim, values.len());
+    (values, gradients)
 }
 
 impl Surface for Process {
     fn predict(&self, points: MatRef<f64>) -> Vec<Prediction> {
-        self.gp.predict(points)
+        placed(self.gp.hyper().dim(), points, new_trial, |points| self.gp.predict(points))
     }
 
     fn differentiate(
@@ -83,15 +111,26 @@ impl Surface for Process {
         points: MatRef<f64>,
         score: &dyn Fn(usize, Prediction) -> Sensitivity,
     ) -> (Vec<f64>, Mat<f64>) {
-        self.gp.differentiate(points, score)
+        by_place(
+            points.nrows(),
+            placed(self.gp.hyper().dim(), points, new_trial, |at| self.gp.differentiate(at, score)),
+        )
     }
 }
 
 impl Posterior for Process {
     fn assume(&mut self, points: MatRef<f64>, choose: &mut dyn FnMut(Prediction) -> f64) -> Result<Vec<f64>, Singular> {
-        let values = self.gp.assume(points, choose)?;
-        self.points.extend(points.col_iter().flat_map(|point| point.iter()));
-        Ok(values)
+        let held = self.gp.len();
+        placed(
+            self.gp.hyper().dim(),
+            points,
+            |column| -2.0 - (held + column) as f64,
+            |points| {
+                let values = self.gp.assume(points, choose)?;
+                self.points.extend(points.col_iter().flat_map(|point| point.iter()));
+                Ok(values)
+            },
+        )
     }
 
     fn forget_assumed(&mut self) {
@@ -106,8 +145,10 @@ impl Posterior for Process {
         spread: f64,
         rng: &mut Random,
     ) -> Result<Box<dyn Draws + '_>, Singular> {
-        let known = MatRef::from_column_major_slice(&self.points, self.gp.hyper().dim(), self.gp.len());
-        Ok(Box::new(Paths::draw(&self.gp, Draw { known, anchors, count, spread }, rng)?))
+        let dim = self.gp.hyper().dim();
+        let known = MatRef::from_column_major_slice(&self.points, dim, self.gp.len());
+        let draw = |anchors: MatRef<f64>| Paths::draw(&self.gp, Draw { known, anchors, count, spread }, rng);
+        Ok(Box::new(Drawn { paths: placed(dim, anchors, new_trial, draw)?, dim }))
     }
 
     fn noise(&self) -> f64 {
@@ -123,12 +164,17 @@ impl Posterior for Process {
     }
 }
 
-impl Draws for Paths<'_> {
+struct Drawn<'a> {
+    paths: Paths<'a>,
+    dim: usize,
+}
+
+impl Draws for Drawn<'_> {
     fn values(&self, points: MatRef<f64>) -> Mat<f64> {
-        Paths::values(self, points)
+        placed(self.dim, points, new_trial, |points| self.paths.values(points))
     }
 
     fn tangents(&self, points: MatRef<f64>) -> (Vec<f64>, Mat<f64>) {
-        self.differentiate(points)
+        by_place(points.nrows(), placed(self.dim, points, new_trial, |points| self.paths.differentiate(points)))
     }
 }

@@ -5,6 +5,7 @@ use krige_core::{Estimator, Fixed, Kernel as Choice, Process, SearchOptions};
 use krige_gp::{Distance, Fitting, Gp, Hyper, Kernel, LogNormal, Prior, Scale, Shape, Singular, Targets, Warp};
 use rand::SeedableRng;
 
+use super::stages::{with_stages, without_stages};
 use super::targets::{Data, WorseHalf};
 use crate::history::{History, Output};
 use crate::space::Cube;
@@ -67,9 +68,13 @@ impl Recipe {
         prior.noise = match output {
             // A smooth function fits a step only so well, and some trials fail by chance.
             Output::Failure => LogNormal { median: 0.1, spread: 1.0, low: 1e-3, high: 4.0 },
+            Output::Cost => LogNormal { median: 0.02, spread: 1.5, low: 1e-4, high: 4.0 },
             _ if options.repeats => LogNormal { median: 0.1, spread: 1.5, low: 1e-6, high: 2.0 },
             _ => prior.noise,
         };
+        if output == Output::Cost {
+            prior.lengthscale.median *= tuning.cost_smoothness;
+        }
         let fixed = options.fixed.clone().filter(|_| is_objective).unwrap_or_default();
         let choice = match options.kernel {
             Choice::Auto if fixed.lengthscales.is_some() || fixed.variance.is_some() => Choice::Matern52,
@@ -117,7 +122,7 @@ impl Recipe {
     /// With the leanings that help search, at some cost to the model's predictions of bad points.
     pub fn for_search(options: &SearchOptions, tuning: &Tuning, history: &History, output: Output) -> Self {
         let mut recipe = Self::new(options, tuning, history, output);
-        if recipe.is_textbook() || matches!(output, Output::Constraint(_)) {
+        if recipe.is_textbook() || matches!(output, Output::Constraint(_) | Output::Cost) {
             return recipe;
         }
         let bowl = tuning.bowl / (history.cube.dim() as f64).sqrt();
@@ -167,6 +172,9 @@ impl Recipe {
         values: &[f64],
         new_results: usize,
     ) -> Result<Hyper, Singular> {
+        if self.kernel.is_learned() && start.place_dim() < start.dim() {
+            return self.learn_form_at_ends(start, points, values, new_results);
+        }
         let rng = &mut Random::seed_from_u64(values.iter().fold(0, |seed, value| seed ^ value.to_bits()));
         // A kernel's learned form must last from fit to fit.
         let is_warm = self.kernel.is_learned() || values.len() >= self.tuning.fewest_for_warm_fit;
@@ -181,6 +189,25 @@ impl Recipe {
             Choice::Additive => data.fit_groups(&start, (2 * new_results).min(MOST_WORK / work(data.points)), rng),
             _ => data.fit(&start),
         })
+    }
+
+    /// A kernel's form is searched for without stages, so it is learned from the completed trials alone.
+    fn learn_form_at_ends(
+        &self,
+        start: &Hyper,
+        points: MatRef<f64>,
+        values: &[f64],
+        new_results: usize,
+    ) -> Result<Hyper, Singular> {
+        let (places, context) = points.split_at_row(start.place_dim());
+        let ends = Vec::from_iter((0..values.len()).filter(|&j| context[(0, j)] == 0.0));
+        let mut start = start.clone();
+        if ends.len() >= History::FEWEST_RESULTS {
+            let finals = Vec::from_iter(ends.iter().map(|&j| values[j]));
+            let form = self.learn(&without_stages(&start), gathered(places, &ends).as_ref(), &finals, new_results)?;
+            start = with_stages(form, &self.tuning);
+        }
+        self.with_some(MOST_FITTED, points, values, |data| data.fit(&start))
     }
 
     /// Whether the noise of `fitted` is large, and a fit with hardly any is much worse.

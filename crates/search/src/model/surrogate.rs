@@ -21,6 +21,12 @@ pub struct Surrogate {
     objectives: usize,
     /// Once a trial has failed.
     failure: Option<FailureModel>,
+    /// If search weighs cost.
+    cost: Option<Model>,
+    /// The history's, when the models were made.
+    horizon: Option<f64>,
+    /// The history's, at the last update.
+    pub allowance: f64,
 }
 
 impl Surrogate {
@@ -28,7 +34,16 @@ impl Surrogate {
         let outputs =
             (0..history.objectives).map(Output::Objective).chain((0..history.constraints).map(Output::Constraint));
         let models = outputs.map(|output| Model::new(options, tuning, history, output)).collect();
-        Self { options: options.clone(), tuning: *tuning, models, objectives: history.objectives, failure: None }
+        Self {
+            options: options.clone(),
+            tuning: *tuning,
+            models,
+            objectives: history.objectives,
+            failure: None,
+            cost: None,
+            horizon: history.progress.horizon(),
+            allowance: f64::INFINITY,
+        }
     }
 
     /// Forgets all that was learned.
@@ -37,15 +52,22 @@ impl Surrogate {
     }
 
     pub fn update(&mut self, history: &History, around_fit: &AroundFit) -> Result<(), Singular> {
+        if self.horizon != history.progress.horizon() {
+            self.reset(history);
+        }
+        self.allowance = history.allowance;
         let anchors = self.anchors(history);
-        let Self { options, tuning, models, failure, .. } = self;
+        let Self { options, tuning, models, failure, cost, .. } = self;
+        if cost.is_none() && history.has_costs {
+            *cost = Some(Model::new(options, tuning, history, Output::Cost));
+        }
         if history.failures == 0 {
             *failure = None;
         } else if failure.is_none() {
             *failure = Some(FailureModel::new(options, tuning, history));
         }
         let (of_outputs, of_failure) = rayon::join(
-            || models.par_iter_mut().try_for_each(|model| model.update(history, &anchors, around_fit)),
+            || models.par_iter_mut().chain(cost).try_for_each(|model| model.update(history, &anchors, around_fit)),
             || failure.as_mut().map_or(Ok(()), |model| model.update(history, &anchors, around_fit)),
         );
         of_outputs.and(of_failure)
@@ -82,8 +104,14 @@ impl Surrogate {
         self.models[self.objectives..].iter().filter(|model| !model.members.is_empty())
     }
 
-    pub fn failure(&self) -> Option<&dyn Surface> {
-        self.failure.as_ref().map(|model| model as &dyn Surface)
+    /// Of the logarithm of a whole trial's seconds.
+    pub fn cost(&self) -> Option<&dyn Surface> {
+        self.cost.as_ref().filter(|model| !model.members.is_empty()).map(|model| model.posterior() as &dyn Surface)
+    }
+
+    /// Failure and cost, as far as they are known. These are neither assumed nor drawn.
+    pub fn hazards(&self) -> impl Iterator<Item = &dyn Surface> {
+        self.failure.iter().map(|model| model as &dyn Surface).chain(self.cost())
     }
 
     /// See [`FailureModel::wall`].
@@ -96,7 +124,12 @@ impl Surrogate {
         self.objectives().iter().chain(self.constraints())
     }
 
-    /// Likewise, but without any objective that has no result yet.
+    /// Those, and then the hazards: all that an acquisition reads.
+    pub fn surfaces(&self) -> Vec<&dyn Surface> {
+        self.models().map(|model| model.posterior() as &dyn Surface).chain(self.hazards()).collect()
+    }
+
+    /// The models, but without any objective that has no result yet.
     pub fn models_mut(&mut self) -> impl Iterator<Item = &mut Model> {
         self.models.iter_mut().filter(|model| !model.members.is_empty())
     }

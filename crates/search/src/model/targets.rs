@@ -27,7 +27,7 @@ impl Data {
                 WorseHalf::Ranked(reach) => Warp::ranked(values, reach),
             }),
             Output::Constraint(_) => Self::Fixed(squashed(values)),
-            Output::Failure => Self::Fixed(values.to_vec()),
+            Output::Failure | Output::Cost => Self::Fixed(values.to_vec()),
         }
     }
 

@@ -3,11 +3,15 @@
 mod proposing;
 mod stopping;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use krige_core::{Point, SearchOptions, Spec, Trial, TrialId};
+use krige_core::{Point, Spec, Trial, TrialId};
+use krige_gp::Singular;
 
 pub use self::proposing::{Batch, Proposal};
+use self::stopping::Judge;
+pub use self::stopping::Stop;
 use crate::Tuning;
 use crate::history::{History, Status};
 use crate::model::{AroundFit, Surrogate, untimed};
@@ -17,7 +21,6 @@ use crate::space::Design;
 ///
 /// If a model fails or panics, space-filling points stand in for that batch, and [`Batch::fallback`] says why.
 pub struct Searcher {
-    options: SearchOptions,
     seed: u64,
     may_restart: bool,
     history: History,
@@ -26,6 +29,8 @@ pub struct Searcher {
     /// The study file's start points that may still be untried.
     start: std::vec::IntoIter<Point>,
     around_fit: AroundFit,
+    spec: Spec,
+    judge: Judge,
 }
 
 impl Searcher {
@@ -38,7 +43,6 @@ impl Searcher {
     pub fn tuned(spec: &Spec, seed: u64, tuning: &Tuning) -> Self {
         let history = History::new(spec);
         Self {
-            options: spec.search.clone(),
             seed,
             // Under noise a best result may stand for long by luck, and stopped trials are too cheap to count.
             may_restart: !spec.search.repeats && spec.stopping.is_none(),
@@ -46,6 +50,8 @@ impl Searcher {
             design: Design::new(spec, &history.cube, seed),
             start: spec.start.clone().into_iter(),
             around_fit: untimed(),
+            spec: spec.clone(),
+            judge: Judge::default(),
             history,
         }
     }
@@ -60,9 +66,23 @@ impl Searcher {
         self.history.observe(id, point, status);
     }
 
-    /// Takes in a pending trial's latest step, and its losses there.
-    pub fn observe_progress(&mut self, id: TrialId, step: f64, losses: Vec<f64>) {
-        self.history.pending.entry(id).and_modify(|trial| trial.reached = Some((step, losses)));
+    /// Takes in a study's trial, or a change to one, with its learning curve.
+    pub fn observe_trial(&mut self, trial: Arc<Trial>) {
+        self.observe(trial.id, &trial.params, Status::of(&trial, &self.spec));
+        self.observe_curve(trial);
+    }
+
+    /// Takes in the learning curve of a trial that has been observed, if the spec has trials stopped early.
+    pub fn observe_curve(&mut self, trial: Arc<Trial>) {
+        if self.spec.stopping.is_some() {
+            self.heed(&trial);
+            self.judge.keep(trial);
+        }
+    }
+
+    /// Says how many seconds one more trial may cost, if it is to end within the study's limits; 0 if none will start.
+    pub fn allow(&mut self, seconds: f64) {
+        self.history.allowance = seconds;
     }
 
     /// `count` points that keep the constraints on parameters, unless the space runs out.
@@ -79,11 +99,13 @@ impl Searcher {
         batch
     }
 
-    /// Whether `trial`, one of `trials`, should stop at the end of its progress. `stopped` of them have been.
-    ///
-    /// A trial that no other has beaten at any step goes on. The rules need no model, so this needs no searcher.
-    pub fn judge(spec: &Spec, trials: &[Arc<Trial>], trial: &Trial, stopped: u32) -> bool {
-        stopping::is_hopeless(spec, trials, trial, stopped)
+    /// Runs work on the models. If that fails or panics, they are made anew, and the error says why.
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Singular>) -> Result<T, String> {
+        let outcome = match catch_unwind(AssertUnwindSafe(|| work(self))) {
+            Ok(outcome) => outcome.map_err(|singular| singular.to_string()),
+            Err(_) => Err("the model panicked".into()),
+        };
+        outcome.inspect_err(|_| self.surrogate.reset(&self.history))
     }
 
     /// Each objective's kernel, such as `periodic(x) + linear(x)`, once the model has chosen a point.

@@ -1,15 +1,13 @@
 //! Chooses the method for each point of a batch, and works on the batch a slice at a time.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use krige_core::{Lie, Origin, Point, Strategy};
+use krige_core::{Lie, Origin, Point, Spec, Strategy};
 use krige_gp::Singular;
 use rand::SeedableRng;
 
 use super::Searcher;
 use crate::acquisition::Caution;
 use crate::batch::{Liar, MOST_ASSUMED, thompson};
-use crate::history::{History, Pending};
+use crate::history::History;
 use crate::{Random, Tuning};
 
 /// A slice has so many points by an acquisition, or so many by Thompson sampling: a fraction of a second's work.
@@ -85,14 +83,8 @@ impl Searcher {
         let stage = std::mem::replace(&mut batch.stage, Stage::Filling);
         let is_modelled = !matches!(stage, Stage::New) || self.begin(batch);
         if is_modelled {
-            let cause = match catch_unwind(AssertUnwindSafe(|| self.by_model(stage, batch))) {
-                Ok(Ok(())) => None,
-                Ok(Err(singular)) => Some(singular.to_string()),
-                Err(_) => Some("the model panicked".into()),
-            };
-            if let Some(cause) = cause {
+            if let Err(cause) = self.guarded(|searcher| searcher.by_model(stage, batch)) {
                 batch.fallback = Some(format!("{cause} at {} results, so Sobol points stood in", self.history.len()));
-                self.surrogate.reset(&self.history);
             }
         }
         if matches!(batch.stage, Stage::Filling) {
@@ -106,19 +98,19 @@ impl Searcher {
         let history = &mut self.history;
         history.backlog = batch.backlog;
         // A stream for each size of history, so that a restarted study does not draw the same numbers again.
-        let repeated = if self.options.repeats { history.highest_id.into() } else { 0 };
+        let repeated = if self.spec.search.repeats { history.highest_id.into() } else { 0 };
         batch.rng = Random::seed_from_u64(self.seed);
         batch.rng.set_stream(history.used.len() as u64 + repeated);
         let untried = self.start.by_ref().filter(|point| history.used.insert(point.clone()));
         batch.proposals.extend(untried.take(batch.count).map(|point| Proposal { point, origin: Origin::Start }));
         self.restart_if_stalled();
 
-        let initial = self.options.initial_trials.map(|trials| trials as usize);
+        let initial = self.spec.search.initial_trials.map(|trials| trials as usize);
         let tried = self.history.used.len().max(self.history.len() + self.history.pending.len());
         let planned = batch.proposals.len() + initial.unwrap_or(0).saturating_sub(tried);
         self.by_design(planned.min(batch.count), batch);
         let fewest = initial.unwrap_or(usize::MAX).min(History::FEWEST_RESULTS);
-        self.history.is_informed(fewest) && batch.missing() > 0 && self.options.strategy.uses_model()
+        self.history.is_informed(fewest) && batch.missing() > 0 && self.spec.search.strategy.uses_model()
     }
 
     /// The model cannot see past its neighbourhood, so this is how a long study leaves a local optimum.
@@ -137,8 +129,8 @@ impl Searcher {
     /// Fills the batch up to `count` points.
     fn by_design(&mut self, count: usize, batch: &mut Batch) {
         let is_first_wave = self.history.len() < History::FEWEST_RESULTS
-            && self.options.initial_trials.is_none()
-            && self.options.strategy.uses_model();
+            && self.spec.search.initial_trials.is_none()
+            && self.spec.search.strategy.uses_model();
         let width = if is_first_wave { self.surrogate.tuning.first_wave_width } else { 1.0 };
         let History { cube, used, .. } = &mut self.history;
         while batch.proposals.len() < count
@@ -175,7 +167,7 @@ impl Searcher {
 
     /// Brings the models up to date, and has them assume the running trials.
     fn plan(&mut self, batch: &mut Batch) -> Result<Stage, Singular> {
-        let Self { history, surrogate, options, .. } = self;
+        let Self { history, surrogate, spec: Spec { search: options, .. }, .. } = self;
         surrogate.update(history, &self.around_fit)?;
         let most_for_auto = surrogate.tuning.pending_for_improvement;
         let scored = match options.strategy {
@@ -192,7 +184,7 @@ impl Searcher {
         let mut liar = Liar::new(options, lie, history, surrogate, &mut batch.rng)?;
         let latest = history.pending.values().rev().take(if scored > 0 { MOST_ASSUMED } else { most_for_auto });
         let started = batch.proposals.iter().filter_map(|it| history.cube.encode(&it.point)).take(most_for_auto);
-        let running: Vec<Pending> = latest.rev().cloned().chain(started.map(Pending::from)).collect();
+        let running = Vec::from_iter(latest.rev().cloned().chain(started));
         if running.len() < MOST_ASSUMED {
             liar.assume(history, surrogate, &running)?;
         } else {
@@ -202,7 +194,7 @@ impl Searcher {
     }
 
     fn score(&mut self, liar: &mut Liar, count: usize, batch: &mut Batch) -> Result<(), Singular> {
-        let Self { history, surrogate, options, .. } = self;
+        let Self { history, surrogate, spec: Spec { search: options, .. }, .. } = self;
         for _ in 0..count {
             if liar.assumed.len() >= MOST_ASSUMED {
                 let fresh = Liar::new(options, liar.lie, history, surrogate, &mut batch.rng)?;
@@ -214,7 +206,7 @@ impl Searcher {
             let Some(position) = liar.choose(history, surrogate, &mut batch.rng) else { continue };
             batch.proposals.extend(history.claim(&position).map(|point| Proposal { point, origin: liar.origin }));
             if batch.missing() > 0 {
-                liar.assume(history, surrogate, &[position.into()])?;
+                liar.assume(history, surrogate, &[position])?;
             }
         }
         Ok(())

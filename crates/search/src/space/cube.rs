@@ -68,7 +68,7 @@ impl Cube {
 
     fn resting(&self, axis: usize) -> f64 {
         match self.axes[axis] {
-            Axis::Ordered => 0.5,
+            Axis::Ordered | Axis::Context => 0.5,
             Axis::Unordered(levels) => (levels - 1) as f64,
         }
     }
@@ -78,7 +78,7 @@ impl Cube {
         let position = |(axis, &param): (usize, &usize)| match (self.axes[axis], point.coordinates()[param]) {
             (_, INACTIVE) => Some(self.resting(axis)),
             (Axis::Unordered(_), level) => Some(level),
-            (Axis::Ordered, coordinate) => {
+            (_, coordinate) => {
                 // What lies far outside is drawn closer, so that it still tells of the other axes.
                 let unit = self.domain(axis).encode(coordinate);
                 let beyond = unit - unit.clamp(0.0, 1.0);
@@ -90,7 +90,7 @@ impl Cube {
 
     pub fn coordinate(&self, axis: usize, position: f64) -> f64 {
         match self.axes[axis] {
-            Axis::Ordered => self.domain(axis).decode(position),
+            Axis::Ordered | Axis::Context => self.domain(axis).decode(position),
             Axis::Unordered(levels) => position.min((levels - 2) as f64),
         }
     }
@@ -122,7 +122,7 @@ impl Cube {
 
     pub fn anywhere(&self, axis: usize, rng: &mut Random) -> f64 {
         match self.axes[axis] {
-            Axis::Ordered => rng.random(),
+            Axis::Ordered | Axis::Context => rng.random(),
             Axis::Unordered(levels) => rng.random_range(0..levels - 1) as f64,
         }
     }
@@ -143,7 +143,7 @@ impl Cube {
         }
         for (axis, x) in position.iter_mut().enumerate() {
             match self.axes[axis] {
-                Axis::Ordered => *x = x.clamp(0.0, 1.0),
+                Axis::Ordered | Axis::Context => *x = x.clamp(0.0, 1.0),
                 Axis::Unordered(_) if *x == self.resting(axis) => *x = self.anywhere(axis, rng),
                 Axis::Unordered(_) => {}
             }

@@ -2,7 +2,7 @@
 
 use krige_core::{Objective, Series};
 
-use super::{Field, least_loss, numbers};
+use super::field::{Field, least_loss, numbers};
 
 /// Two curves with no step in common are compared over so many of the latest reports of each.
 const SPAN: usize = 3;

@@ -1,127 +1,148 @@
-//! Judges a running trial's learning curve against the others'.
+//! Judges running trials by their learning curves.
 
+mod field;
 mod lead;
+mod prospects;
 mod rules;
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use krige_core::{Objective, Series, Spec, Stopping, Trial, TrialState};
+use krige_core::{Stopping, StoppingRule, Trial, TrialId, TrialState};
 
-/// Unless `min_step` is given, the first rung is a whole trial's length divided by this.
-const FIRST_RUNG_DIVISOR: f64 = 27.0;
-/// The most of the budget that is stopped before any trial has completed, unless `min_step` is given.
+use self::field::Field;
+use self::prospects::Rival;
+use super::Searcher;
+use crate::history::{History, Progress, loss_curves};
+
+/// The most of the budget that is stopped while the length of a trial is unknown, unless `min_step` is given.
 const BLIND_SHARE: f64 = 0.25;
-/// How many of the latest trials are looked through for peers.
-const HORIZON: usize = 20_000;
-const MOST_PEERS: usize = 50;
-/// So many completed trials show how long a whole one is.
-const EXAMPLES: usize = 10;
+/// How many of the latest trials are kept as peers.
+const MOST_KEPT: usize = 20_000;
 
-/// Whatever the rule says, a trial that no other has beaten at any step goes on.
-pub fn is_hopeless(spec: &Spec, trials: &[Arc<Trial>], trial: &Trial, stopped: u32) -> bool {
-    let (Some(stopping), Some(last_step)) = (&spec.stopping, trial.progress.last_step()) else { return false };
-    let field = Field::new(spec, trials, trial);
-    let whole = field.whole_length();
-    // Until a trial has completed nobody knows what is early, and a guess must not spend the budget on first steps.
-    let is_blind = whole.is_none() && stopping.min_step.is_none();
-    if is_blind && spec.budget.is_some_and(|budget| f64::from(stopped) >= BLIND_SHARE * f64::from(budget)) {
-        return false;
-    }
-    let earliest = field.earliest_stop(stopping, whole);
-    let may_stop_at = |step: &f64| *step >= earliest && whole.is_none_or(|whole| last_step < whole);
-    if trial.progress.has_diverged(spec) {
-        return field.is_beyond_recovery() && may_stop_at(&last_step);
-    }
-    let Some(step) = field.reached(trial).filter(may_stop_at) else { return false };
-    rules::is_behind(&field, stopping, earliest, step) && !lead::is_unbeaten(&field, step)
+/// A trial that should end now.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stop {
+    /// Its id.
+    pub trial: TrialId,
+    /// By which rule, at which step, and on what evidence.
+    pub reason: String,
 }
 
-/// The trial that is judged, among the others.
-struct Field<'a> {
-    spec: &'a Spec,
-    trials: &'a [Arc<Trial>],
-    own: &'a Trial,
-    /// The program gives several values for a step, as for each batch of an epoch, so the latest step is unfinished.
-    revises: bool,
+/// What judging remembers.
+#[derive(Default)]
+pub struct Judge {
+    /// Those that have a curve.
+    trials: BTreeMap<TrialId, Arc<Trial>>,
+    /// The step at which the model last let each running trial go on.
+    passed: HashMap<TrialId, f64>,
+    rival: Option<Rival>,
 }
 
-impl<'a> Field<'a> {
-    fn new(spec: &'a Spec, trials: &'a [Arc<Trial>], own: &'a Trial) -> Self {
-        let field = Self { spec, trials, own, revises: false };
-        let revises = field.others().take(MOST_PEERS).chain([own]).any(|trial| trial.progress.revises());
-        Self { revises, ..field }
+impl Judge {
+    pub fn keep(&mut self, trial: Arc<Trial>) {
+        if trial.state != TrialState::Running {
+            self.passed.remove(&trial.id);
+        }
+        if trial.progress.is_empty() {
+            return;
+        }
+        self.trials.insert(trial.id, trial);
+        if self.trials.len() > MOST_KEPT {
+            self.trials.extract_if(.., |_, trial| trial.state != TrialState::Running).next();
+        }
     }
+}
 
-    /// Those that have a curve, the latest first.
-    fn others(&self) -> impl Iterator<Item = &'a Trial> + use<'a> {
-        let own = self.own.id;
-        let latest = self.trials.iter().rev().take(HORIZON).map(Arc::as_ref);
-        latest.filter(move |other| other.id != own && !other.progress.is_empty())
-    }
+/// What can be said of a trial without the model.
+enum Hearing {
+    GoesOn,
+    Stops { step: f64, evidence: String },
+    ForTheModel { step: f64 },
+}
 
-    fn objectives(&self, trial: &'a Trial) -> impl Iterator<Item = (&'a Objective, &'a Series)> + use<'a> {
-        self.spec.objectives.iter().map(|objective| (objective, trial.progress.series(&objective.name)))
-    }
+/// Such as `epoch 3`.
+fn at_step(stopping: &Stopping, step: f64) -> String {
+    format!("{} {step}", if stopping.step == Stopping::COUNTED_STEP { "report" } else { &stopping.step })
+}
 
-    /// The step up to which every objective of a trial has its final values.
-    fn reached(&self, trial: &'a Trial) -> Option<f64> {
-        let unfinished = usize::from(self.revises && trial.state != TrialState::Completed);
-        let mut steps = self.objectives(trial).map(|(_, series)| series.points().iter().nth_back(unfinished));
-        steps.try_fold(f64::INFINITY, |lowest, point| Some(lowest.min(point?.0)))
-    }
-
-    /// Some programs give `nan` until they have a value: at steps without an evaluation, or before a step is revised.
-    /// So it counts only if no trial has come back from one, and another has a number at that step.
-    fn is_beyond_recovery(&self) -> bool {
-        let is_lost = |(objective, series): (&Objective, &Series)| {
-            let points = series.points();
-            let Some(first) = points.iter().position(|point| point.1.is_nan()) else { return false };
-            let curves = || self.others().map(|other| other.progress.series(&objective.name));
-            let has_number = |curve: &Series| curve.around(points[points.len() - 1].0).is_some();
-            points.len() - first > usize::from(self.revises)
-                && curves().any(has_number)
-                && !curves().take(MOST_PEERS).chain([series]).any(has_come_back)
+impl Searcher {
+    /// Which of these running trials should stop at the end of their [curves](Self::observe_curve).
+    ///
+    /// Whatever the rule, a trial that no other has beaten at any step goes on.
+    pub fn judge(&mut self, trials: &[TrialId]) -> Vec<Stop> {
+        let Some(stopping) = self.spec.stopping.clone() else { return Vec::new() };
+        let mut stops = Vec::new();
+        let mut stop = |trial: TrialId, step: f64, evidence: String| {
+            let reason =
+                format!("stopped by the rule `{}` at {}: {evidence}", stopping.rule(), at_step(&stopping, step));
+            stops.push(Stop { trial, reason });
         };
-        self.objectives(self.own).any(is_lost)
+        let mut undecided = Vec::new();
+        for &id in trials {
+            match self.hear(id, &stopping) {
+                Hearing::GoesOn => {}
+                Hearing::Stops { step, evidence } => stop(id, step, evidence),
+                Hearing::ForTheModel { step } => undecided.push((id, step)),
+            }
+        }
+        for some in undecided.chunks(Progress::MOST_JUDGED) {
+            some.iter().for_each(|(id, _)| self.heed(&self.judge.trials[id].clone()));
+            // If the model fails, nothing is known against them.
+            let findings = self.guarded(|searcher| searcher.weigh(some)).unwrap_or_default();
+            for (&(id, step), evidence) in some.iter().zip(findings) {
+                match evidence {
+                    Some(evidence) => stop(id, step, evidence),
+                    None => drop(self.judge.passed.insert(id, step)),
+                }
+            }
+        }
+        stops
     }
 
-    fn whole_length(&self) -> Option<f64> {
-        let completed = self.others().filter(|other| other.state == TrialState::Completed);
-        completed.filter_map(|other| other.progress.last_step()).take(EXAMPLES).reduce(f64::max)
+    /// Has the models take in the curve of a trial, if it is running.
+    pub(super) fn heed(&mut self, trial: &Trial) {
+        if trial.state == TrialState::Running {
+            self.history.observe_progress(trial.id, &loss_curves(trial, &self.spec));
+        }
     }
 
-    fn earliest_stop(&self, stopping: &Stopping, whole: Option<f64>) -> f64 {
-        let longest =
-            || whole.or_else(|| self.others().filter_map(|other| other.progress.last_step()).reduce(f64::max));
-        // Step 0 comes before any training.
-        let firsts = self.objectives(self.own).filter_map(|(_, series)| series.since(f64::MIN_POSITIVE).first());
-        let first = firsts.map(|point| point.0).reduce(f64::max).unwrap_or(1.0);
-        stopping.min_step.unwrap_or_else(|| longest().unwrap_or(0.0) / FIRST_RUNG_DIVISOR).max(first)
-    }
-
-    /// A trial's losses at `step`, or `None` if they are unknown. Between two reports, `pick` chooses one of them.
-    fn losses(&self, trial: &'a Trial, step: f64, pick: fn(f64, f64) -> f64) -> Option<Vec<f64>> {
-        self.reached(trial).filter(|&reached| step <= reached)?;
-        let loss = |(objective, series): (&Objective, &Series)| {
-            let before = numbers(series.until(step)).next_back()?;
-            let after = numbers(series.since(step)).next()?;
-            Some(pick(objective.signed(before.1), objective.signed(after.1)))
+    fn hear(&self, id: TrialId, stopping: &Stopping) -> Hearing {
+        let running = self.judge.trials.get(&id).filter(|trial| trial.state == TrialState::Running);
+        let Some((trial, last_step)) = running.and_then(|trial| Some((trial, trial.progress.last_step()?))) else {
+            return Hearing::GoesOn;
         };
-        self.objectives(trial).map(loss).collect()
+        let tuning = &self.surrogate.tuning;
+        let field = Field::new(&self.spec, &self.judge.trials, trial);
+        let progress = &self.history.progress;
+        if progress.whole().map_or_else(|| self.has_stopped_enough_blindly(stopping), |whole| last_step >= whole) {
+            return Hearing::GoesOn;
+        }
+        let usual = progress.whole().unwrap_or(progress.longest()) / tuning.earliest_divisor;
+        let earliest = stopping.min_step.unwrap_or(usual).max(field.first_step());
+        if trial.progress.has_diverged(&self.spec) {
+            let is_lost = last_step >= earliest && field.is_beyond_recovery();
+            let evidence = "its objective has become nan".into();
+            return if is_lost { Hearing::Stops { step: last_step, evidence } } else { Hearing::GoesOn };
+        }
+        let Some(step) = field.reached(trial).filter(|&step| step >= earliest) else { return Hearing::GoesOn };
+        let has_model = self.history.is_informed(History::FEWEST_RESULTS) && progress.horizon().is_some();
+        let hearing = if stopping.rule() == StoppingRule::Auto && has_model {
+            let is_due = self.judge.passed.get(&id).is_none_or(|&passed| step >= passed * tuning.judging_spacing);
+            // Someone must get to the end, to show where that is.
+            let is_pathfinder = progress.whole().is_none() && last_step >= progress.longest();
+            (is_due && !is_pathfinder && self.history.pending.contains_key(&id))
+                .then_some(Hearing::ForTheModel { step })
+        } else {
+            rules::why_behind(&field, stopping, earliest, step).map(|evidence| Hearing::Stops { step, evidence })
+        };
+        hearing.filter(|_| !lead::is_unbeaten(&field, step)).unwrap_or(Hearing::GoesOn)
     }
-}
 
-/// The points without `nan`, which some programs give at steps that have no evaluation.
-fn numbers(points: &[(f64, f64)]) -> impl DoubleEndedIterator<Item = (f64, f64)> {
-    points.iter().copied().filter(|point| point.1.is_finite())
-}
-
-/// Whether a number follows a `nan`.
-fn has_come_back(series: &Series) -> bool {
-    series.points().array_windows().any(|[before, after]| before.1.is_nan() && after.1.is_finite())
-}
-
-/// The least loss among `points`; infinite if none is finite.
-fn least_loss(objective: &Objective, points: &[(f64, f64)]) -> f64 {
-    points.iter().map(|point| objective.signed(point.1)).fold(f64::INFINITY, f64::min)
+    /// Until a trial has completed nobody knows what is early, and a guess must not spend the budget on first steps.
+    fn has_stopped_enough_blindly(&self, stopping: &Stopping) -> bool {
+        let stopped = || self.judge.trials.values().filter(|trial| trial.state == TrialState::Stopped).count();
+        let budget = self.spec.budget.filter(|_| stopping.min_step.is_none());
+        budget.is_some_and(|budget| stopped() as f64 >= BLIND_SHARE * f64::from(budget))
+    }
 }

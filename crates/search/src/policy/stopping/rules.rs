@@ -2,7 +2,8 @@
 
 use krige_core::{Objective, Series, Stopping, StoppingRule, Trial, TrialState, dominates};
 
-use super::{Field, MOST_PEERS, least_loss};
+use super::at_step;
+use super::field::{Field, MOST_PEERS, least_loss};
 use crate::history::gaps;
 
 /// A plausible gain is up to this many interquartile ranges above the median of so many trials' gains.
@@ -10,12 +11,12 @@ const HOPE: f64 = 4.0;
 const LATEST_COMPLETED: usize = 12;
 const FEWEST_PEERS: usize = 2;
 
-/// Whether too many peers are ahead of a trial that has reached `latest`. Where a value lies between two reports, the
-/// trial gets the better one and its peer the worse.
-pub fn is_behind(field: &Field, stopping: &Stopping, first_rung: f64, latest: f64) -> bool {
-    let (step, share, own) = match stopping.rule {
+/// The evidence, if too many peers are ahead of a trial that has reached `latest`. Where a value lies between two
+/// reports, the trial gets the better one and its peer the worse. `auto` ranks as `asha` does until it has a model.
+pub fn why_behind(field: &Field, stopping: &Stopping, first_rung: f64, latest: f64) -> Option<String> {
+    let (step, share, own) = match stopping.rule() {
         // It is judged at its last rung again and again, as more trials reach that.
-        StoppingRule::Asha => {
+        StoppingRule::Asha | StoppingRule::Auto => {
             let step = step_of_rung(field, stopping.reduction, first_rung, latest);
             (step, 1.0 / stopping.reduction, field.losses(field.own, step, f64::min))
         }
@@ -25,12 +26,15 @@ pub fn is_behind(field: &Field, stopping: &Stopping, first_rung: f64, latest: f6
             (latest, 0.5, Some(field.objectives(field.own).map(best).collect()))
         }
     };
-    let Some(own) = own else { return false };
-    let counts = |other: &&Trial| stopping.rule == StoppingRule::Asha || other.state == TrialState::Completed;
+    let own = own?;
+    let counts = |other: &&Trial| stopping.rule() != StoppingRule::Median || other.state == TrialState::Completed;
     let standing = |other| field.losses(other, step, f64::max).filter(|_| keeps_metric_constraints(field, other));
     let peers: Vec<Vec<f64>> = field.others().filter(counts).filter_map(standing).take(MOST_PEERS).collect();
     let better = peers.iter().filter(|theirs| dominates(theirs, &own)).count();
-    peers.len() >= FEWEST_PEERS && better as f64 >= share * (peers.len() + 1) as f64 && !may_yet_win(field, latest)
+    let is_behind = peers.len() >= FEWEST_PEERS && better as f64 >= share * (peers.len() + 1) as f64;
+    let evidence =
+        || format!("{better} of {} other trials were ahead of it at {}", peers.len(), at_step(stopping, step));
+    (is_behind && !may_yet_win(field, latest)).then(evidence)
 }
 
 /// The step of the trial's first report on the highest rung that it has passed.

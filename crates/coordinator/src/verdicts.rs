@@ -1,0 +1,61 @@
+//! The running trials that wait to be judged, and those that are to stop.
+//!
+//! A trial is stopped only at a heartbeat, whose reply tells its worker so. If its result comes first, that stands.
+
+use std::collections::{BTreeMap, HashMap};
+
+use krige_core::{AttemptId, TrialId};
+use krige_search::Stop;
+use krige_study::Study;
+use tokio::sync::watch;
+
+/// The attempts that one round judges.
+pub type Docket = BTreeMap<TrialId, AttemptId>;
+
+#[derive(Default)]
+pub struct Verdicts {
+    waiting: Docket,
+    /// Nothing is sent: it closes once those have been judged.
+    judged: watch::Sender<()>,
+    /// With the reason.
+    stops: HashMap<TrialId, (AttemptId, String)>,
+}
+
+/// One round of judging.
+pub struct Round {
+    pub docket: Docket,
+    /// Dropping it ends the wait of the heartbeats that asked for this round.
+    _judged: watch::Sender<()>,
+}
+
+impl Verdicts {
+    /// Has a trial judged in the next round. The receiver closes once that is over.
+    pub fn request(&mut self, id: TrialId, attempt_id: &str) -> watch::Receiver<()> {
+        self.waiting.insert(id, attempt_id.to_owned());
+        self.judged.subscribe()
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    pub fn begin_round(&mut self) -> Round {
+        Round { docket: std::mem::take(&mut self.waiting), _judged: std::mem::take(&mut self.judged) }
+    }
+
+    pub fn end_round(&mut self, mut round: Round, stops: Vec<Stop>, study: &Study) {
+        for Stop { trial, reason } in stops {
+            self.stops.extend(round.docket.remove(&trial).map(|attempt_id| (trial, (attempt_id, reason))));
+        }
+        self.stops.retain(|&id, (attempt_id, _)| study.is_running(id, attempt_id));
+    }
+
+    /// Stops the trial if this attempt of it was judged to be hopeless. Returns whether it was.
+    pub fn carry_out(&mut self, id: TrialId, attempt_id: &str, study: &mut Study) -> bool {
+        let is_due = self.stops.get(&id).is_some_and(|(judged, _)| judged == attempt_id);
+        if is_due && let Some((_, reason)) = self.stops.remove(&id) {
+            study.stop_by_rule(id, attempt_id, reason);
+        }
+        is_due
+    }
+}
