@@ -78,3 +78,38 @@ fn a_worker_whose_trials_are_stopped_early_is_not_taken_for_a_broken_one() {
     lab.run("run s.toml -- sh trial.sh {trial_id} {x}", 0);
     assert_eq!(lab.states()[3..], ["failed", "stopped"].repeat(6));
 }
+
+#[test]
+fn a_run_keeps_its_compute_limit_and_says_why_each_trial_stopped() {
+    let lab = Lab::new("compute_limit = '200s'\ncost = 'gpu'\nseed = 1\nstopping = { step = 'epoch' }", ONE_FLOAT);
+    lab.write(
+        "trial.sh",
+        r#"for e in $(seq 10); do awk "BEGIN { print \"epoch=$e gpu=$e loss=\" ($1 - 0.7) ^ 2 + 1 / $e }"; sleep 0.03; done"#,
+    );
+    lab.run("run s.toml -j 2 -- sh trial.sh {x}", 0);
+    let trials = lab.trials();
+    let spent: f64 = trials.iter().map(|trial| trial["metrics"]["gpu"].as_f64().unwrap()).sum();
+    assert!((190.0..=200.0).contains(&spent), "{spent}");
+    assert!(lab.shell("krige status s").contains(&format!("3m {}s spent", spent - 180.0)));
+
+    let stopped = Vec::from_iter(trials.iter().filter(|trial| trial["state"] == "stopped"));
+    assert!(stopped.len() >= 3);
+    for trial in stopped {
+        assert!(trial["reason"].as_str().unwrap().starts_with("stopped by the rule `auto` at epoch"));
+        assert!(trial["duration"].as_f64().unwrap() > 0.0);
+    }
+    let sheet = lab.shell("krige export s --format csv | tee all.csv");
+    assert!(sheet.starts_with("id,state,x,loss,epoch,gpu,reason,duration,origin\n"), "{sheet}");
+    lab.run("tell s --from all.csv", 0);
+    assert_eq!(lab.trials(), trials);
+}
+
+#[test]
+fn the_best_step_is_found_without_a_counter() {
+    let lab = Lab::new("", ONE_FLOAT);
+    let objectives = "objectives = { loss = { goal = 'minimize', use = 'best' } }";
+    lab.write("s.toml", &format!("budget = 1\n{objectives}\nparams = {{ x = {{ type = 'int', low = 0, high = 9 }} }}"));
+    lab.write("trial.sh", "echo loss=3; echo loss=1; echo loss=2");
+    lab.run("run s.toml -- sh trial.sh {x}", 0);
+    assert_eq!(lab.trials()[0]["metrics"]["loss"], 1.0);
+}

@@ -1,6 +1,6 @@
 //! Load on a real coordinator process, over loopback. docs/benchmarks.md has the method and the figures.
 //!
-//!     cargo bench --bench load -- throughput | busy WORKERS SECONDS [SPREAD] | restart | failover
+//!     cargo bench --bench load -- throughput | busy WORKERS SECONDS [SPREAD] | reporting WORKERS SECONDS | restart | failover
 
 mod busy;
 mod recovery;
@@ -14,12 +14,15 @@ async fn main() {
     rig::raise_descriptor_limit();
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["throughput"] => throughput::run().await,
-        ["busy", workers, seconds] => busy::run(number(workers) as usize, number(seconds), 0.5).await,
+        ["busy", workers, seconds] => busy::run(number(workers) as usize, number(seconds), 0.5, false).await,
+        ["reporting", workers, seconds] => busy::run(number(workers) as usize, number(seconds), 0.5, true).await,
         ["busy", workers, seconds, spread] => {
-            busy::run(number(workers) as usize, number(seconds), number(spread)).await
+            busy::run(number(workers) as usize, number(seconds), number(spread), false).await
         }
         ["restart"] => recovery::restart().await,
         ["failover"] => recovery::failover().await,
-        _ => eprintln!("name one: throughput, busy WORKERS SECONDS [SPREAD], restart, failover"),
+        _ => eprintln!(
+            "name one: throughput, busy WORKERS SECONDS [SPREAD], reporting WORKERS SECONDS, restart, failover"
+        ),
     }
 }

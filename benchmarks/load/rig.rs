@@ -65,12 +65,19 @@ pub async fn ask(client: &Client, spec: &Spec, count: u32) -> Vec<Assignment> {
 }
 
 /// Rosenbrock's valley with a little noise, which keeps the model at work however long the study.
-pub async fn tell(client: &Client, spec: &Spec, Assignment { trial_id, attempt_id, params, .. }: Assignment) {
-    let scaled =
-        |value: krige_proto::Value| if let Some(value::Kind::FloatValue(x)) = value.kind { 4.0 * x - 2.0 } else { 0.0 };
-    let x: Vec<f64> = params.into_values().map(scaled).collect();
+pub fn loss(assignment: &Assignment) -> f64 {
+    let scaled = |value: &krige_proto::Value| match value.kind {
+        Some(value::Kind::FloatValue(x)) => 4.0 * x - 2.0,
+        _ => 0.0,
+    };
+    let x: Vec<f64> = assignment.params.values().map(scaled).collect();
     let y: f64 = x.array_windows().map(|[a, b]| 100.0 * (b - a * a).powi(2) + (1.0 - a).powi(2)).sum();
-    let metrics = [("y".into(), y * rand::random_range(0.99..1.01))].into();
+    y * rand::random_range(0.99..1.01)
+}
+
+pub async fn tell(client: &Client, spec: &Spec, assignment: Assignment) {
+    let metrics = [("y".into(), loss(&assignment))].into();
+    let Assignment { trial_id, attempt_id, .. } = assignment;
     let outcome = Some(krige_core::Outcome::Completed { metrics }.into());
     client
         .tell(&TellRequest { study: spec.name.clone(), trial_id, attempt_id, outcome, ..Default::default() })

@@ -72,6 +72,27 @@ def test_pruned_failed_and_enqueued_trials_are_taken_in():
     assert study.best_value < 0.13 and len(study.get_trials(states=[optuna.trial.TrialState.FAIL])) < 8
 
 
+@pytest.mark.parametrize("sampler", [krige.optuna.KrigeSampler, optuna.samplers.TPESampler])
+def test_the_pruner_stops_most_trials_but_not_the_best(sampler):
+    def objective(trial):
+        x, z = trial.suggest_float("x", -5, 5), trial.suggest_float("z", -5, 5)
+        for step in range(20):
+            score = -((x - 3) ** 2) - z**2 - 10 / (step + 1) + 0.5
+            trial.report(score, step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return score
+
+    study = optuna.create_study(direction="maximize", sampler=sampler(seed=1), pruner=krige.optuna.KrigePruner())
+    study.optimize(objective, n_trials=50)
+    pruned = study.get_trials(states=[optuna.trial.TrialState.PRUNED])
+    assert len(pruned) > 20 and all("`auto`" in it.user_attrs["stop_reason"] for it in pruned)
+    assert study.best_value > max(-((it.params["x"] - 3) ** 2) - it.params["z"] ** 2 for it in pruned) - 0.01
+    assert pickle.loads(pickle.dumps(study)).best_value == study.best_value
+    with pytest.raises(ValueError, match="max_step"):
+        krige.optuna.KrigePruner(max_steps=3)
+
+
 def test_a_study_that_takes_a_deleted_ones_name_starts_afresh():
     sampler, storage = krige.optuna.KrigeSampler(seed=1), optuna.storages.InMemoryStorage()
     for optimum in [0.1, 0.9]:

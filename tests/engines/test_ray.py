@@ -40,6 +40,27 @@ def test_a_tuner_finds_the_optimum_on_a_local_cluster(cluster, tmp_path):
     assert results.get_best_result().metrics["score"] > 1.85
 
 
+def test_the_scheduler_stops_hopeless_trials(cluster, tmp_path):
+    def train(config):
+        for epoch in range(1, 13):
+            tune.report({"loss": (config["x"] - 3) ** 2 + 1 / epoch})
+
+    options = tune.TuneConfig(
+        search_alg=krige.ray.KrigeSearch(seed=1),
+        scheduler=krige.ray.KrigeScheduler(),
+        metric="loss",
+        mode="min",
+        num_samples=20,
+        max_concurrent_trials=2,
+        reuse_actors=True,
+    )
+    run = tune.RunConfig(storage_path=str(tmp_path), verbose=0)
+    results = tune.Tuner(train, param_space={"x": tune.uniform(-5, 5)}, tune_config=options, run_config=run).fit()
+    assert not results.errors and sum(it.metrics["training_iteration"] < 7 for it in results) >= 5
+    best = results.get_best_result()
+    assert best.metrics["training_iteration"] == 12 and abs(best.config["x"] - 3) < 0.2
+
+
 def test_a_restored_searcher_knows_its_trials_and_ends_with_its_space(tmp_path):
     space = {"n": tune.qrandint(2, 12, 2)}
     search, restored = (krige.ray.KrigeSearch(space, ["a", "b"], ["min", "max"]) for _ in range(2))

@@ -17,8 +17,7 @@ pub struct Verdicts {
     waiting: Docket,
     /// Nothing is sent: it closes once those have been judged.
     judged: watch::Sender<()>,
-    /// With the reason.
-    stops: HashMap<TrialId, (AttemptId, String)>,
+    stops: HashMap<TrialId, (AttemptId, Stop)>,
 }
 
 /// One round of judging.
@@ -44,17 +43,22 @@ impl Verdicts {
     }
 
     pub fn end_round(&mut self, mut round: Round, stops: Vec<Stop>, study: &Study) {
-        for Stop { trial, reason } in stops {
-            self.stops.extend(round.docket.remove(&trial).map(|attempt_id| (trial, (attempt_id, reason))));
+        for stop in stops {
+            self.stops.extend(round.docket.remove(&stop.trial).map(|attempt_id| (stop.trial, (attempt_id, stop))));
         }
         self.stops.retain(|&id, (attempt_id, _)| study.is_running(id, attempt_id));
     }
 
     /// Stops the trial if this attempt of it was judged to be hopeless. Returns whether it was.
     pub fn carry_out(&mut self, id: TrialId, attempt_id: &str, study: &mut Study) -> bool {
-        let is_due = self.stops.get(&id).is_some_and(|(judged, _)| judged == attempt_id);
-        if is_due && let Some((_, reason)) = self.stops.remove(&id) {
-            study.stop_by_rule(id, attempt_id, reason);
+        if !study.is_running(id, attempt_id) {
+            return false;
+        }
+        let Some((judged, stop)) = self.stops.remove(&id) else { return false };
+        let has_ended = stop.whole.is_some_and(|whole| study.trial(id).progress.last_step() >= Some(whole));
+        let is_due = judged == attempt_id && !has_ended;
+        if is_due {
+            study.stop_by_rule(id, stop.reason);
         }
         is_due
     }

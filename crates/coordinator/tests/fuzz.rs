@@ -105,7 +105,11 @@ async fn call(client: &mut Client, held: &mut Vec<Assignment>, rng: &mut ChaCha8
         7 => drop(
             client
                 .heartbeat(damaged(
-                    HeartbeatRequest { study, beats: vec![Beat { trial_id, attempt_id, progress }] },
+                    HeartbeatRequest {
+                        study,
+                        beats: vec![Beat { trial_id, attempt_id, progress }],
+                        await_verdicts: true,
+                    },
                     rng,
                 ))
                 .await?,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Curve, Point};
+use crate::{Curve, Point, Spec};
 
 /// Counts from 1 within a study, so that an unset id names no trial.
 pub type TrialId = u32;
@@ -175,10 +175,12 @@ impl<P> Trial<P> {
         self.attempts.iter().take(count).filter_map(Attempt::duration).fold(0.0, |sum, seconds| sum + seconds)
     }
 
-    /// The seconds that all its attempts have run, as far as that is known. `None` if it never ran here.
+    /// The seconds that all its attempts ran, or the `duration` that it gave. `None` until it has ended.
     pub fn duration(&self) -> Option<f64> {
-        let has_run = self.origin != Origin::Added && !self.attempts.is_empty();
-        has_run.then(|| self.seconds_of_attempts(self.attempts.len()))
+        let has_ended = !matches!(self.state, TrialState::Queued | TrialState::Running);
+        let has_run = has_ended && self.origin != Origin::Added && !self.attempts.is_empty();
+        let by_clock = has_run.then(|| self.seconds_of_attempts(self.attempts.len()));
+        self.metrics.get(Spec::DURATION).copied().or(by_clock)
     }
 
     /// Why it failed or was stopped, if that is how it stands.

@@ -37,6 +37,16 @@ function bestTile({ objectives, best, bestCount, bestImported, counts, target })
   );
 }
 
+/** @type {(study: Study) => Child} */
+function computeTile({ computeSpent, computeLeft }) {
+  // Compute is bought by the hour, not by the day.
+  const words = (/** @type {number} */ seconds) =>
+    seconds < 86400 ? lasting(seconds) : `${counted(Math.round(seconds / 3600))} h`;
+  if (computeLeft == null) return computeSpent > 0 && tile("Compute spent", words(computeSpent), "by all trials together");
+  const share = meter(computeSpent / (computeSpent + computeLeft), "Share of the compute limit");
+  return tile("Compute spent", words(computeSpent), share, `${words(computeLeft)} left`);
+}
+
 /** @type {(study: Study, progress: Progress) => Child[]} */
 function progressTiles(study, { elapsed, left, outlook }) {
   const states = Object.entries(study.counts).filter(([state, count]) => count && state !== "completed");
@@ -55,6 +65,7 @@ function progressTiles(study, { elapsed, left, outlook }) {
     study.state === "finished" && elapsed != null
       ? tile("Time taken", lasting(elapsed), sentence(study.reason))
       : tile("Time left", left == null ? "–" : `about ${lasting(Math.ceil(left))}`, spent),
+    computeTile(study),
     tile("More trials?", ...outlookWords(study, outlook)),
   ];
 }

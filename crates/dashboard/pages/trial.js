@@ -18,9 +18,10 @@ function attemptsCard(attempts) {
   const failures = attempts.flatMap(({ failure }) =>
     failure ? [el("p", {}, el("strong", {}, failure[0])), logBlock(failure[1])] : [],
   );
+  const stops = attempts.flatMap(({ stopReason }) => (stopReason ? [el("p", {}, sentence(stopReason))] : []));
   return (
     attempts.length > 0 &&
-    card("Attempts", [], plainTable(["Worker", "Outcome", "Started", "#Took"], rows), ...failures)
+    card("Attempts", [], plainTable(["Worker", "Outcome", "Started", "#Took"], rows), ...failures, ...stops)
   );
 }
 

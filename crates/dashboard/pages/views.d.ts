@@ -40,6 +40,8 @@ type Overview = {
   fallback: string | null;
   bestCount: number;
   bestImported: boolean;
+  computeSpent: number;
+  computeLeft: number | null;
   objectives: Objective[];
 };
 type Study = Overview & {
@@ -107,6 +109,7 @@ type TrialView = {
     started: number;
     seconds: number;
     failure: [reason: string, log: string] | null;
+    stopReason: string | null;
   }[];
   curves: [step: number, value: number][][];
 };

@@ -68,8 +68,3 @@ pub use warp::{Scale, Warp};
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("the covariance matrix is not positive definite")]
 pub struct Singular;
-
-/// KNOB
-pub fn knob(name: &str, usual: f64) -> f64 {
-    std::env::var(name).map_or(usual, |it| it.parse().unwrap())
-}

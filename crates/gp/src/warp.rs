@@ -33,6 +33,16 @@ impl Ruler {
             _ => gap.min(self.widest),
         }
     }
+
+    fn loss(&self, gap: f64) -> f64 {
+        match &self.ranks {
+            Some((sorted, reach)) if gap > 1.0 => {
+                let below = sorted.partition_point(|&loss| 1.0 + reach * normal_score(sorted, loss) < gap);
+                sorted[below.min(sorted.len() - 1)]
+            }
+            _ => 2.0 * (self.best + self.typical * gap),
+        }
+    }
 }
 
 /// Where a loss would lie among as many normal ones: −1 for the best, 0 for the median, and 1 for the worst.
@@ -68,10 +78,10 @@ impl Scale {
     }
 
     /// The expected loss where the function is at `target`, and targets are observed with variance `noise`.
-    /// A [ranked](Warp::ranked) warp has this way back only for the better half.
+    /// In the worse half of a [ranked](Warp::ranked) warp, it is the loss of that rank.
     pub fn loss(&self, target: f64, noise: f64) -> f64 {
         let gap = self.offset * (self.mean + self.sd * (target + 0.5 * self.sd * noise)).exp_m1();
-        2.0 * (self.ruler.best + self.ruler.typical * gap)
+        self.ruler.loss(gap)
     }
 
     /// The mean and standard deviation of that. They take the logarithm's spread as at most 2, since beyond that the

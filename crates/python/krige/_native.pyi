@@ -4,7 +4,7 @@ from typing import Any
 
 _Path = str | PathLike[str]
 _Fields = tuple[
-    int, str, dict[str, Any], dict[str, float], dict[str, tuple[float, float]], str | None, bool, str | None
+    int, str, dict[str, Any], dict[str, float], dict[str, tuple[float, float]], str | None, bool, str | None, float | None, str | None
 ]
 
 __version__: str
@@ -25,7 +25,11 @@ class Working:
 
 class Searcher:
     def __init__(self, spec: Any, seed: int, tuning: dict[str, float] | None = None) -> None: ...
-    def observe(self, id: int, params: dict[str, Any], state: str, score: tuple[Any, Any, Any]) -> None: ...
+    def observe(
+        self, id: int, params: dict[str, Any], state: str, score: tuple[Any, Any, Any], cost: float | None = None
+    ) -> None: ...
+    def judge(self, id: int) -> str | None: ...
+    def allow(self, seconds: float) -> None: ...
     def propose(self, count: int) -> tuple[list[dict[str, Any]], str | None]: ...
 
 class Study:

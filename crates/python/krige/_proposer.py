@@ -82,9 +82,16 @@ class Shape:
     conditions: Conditions = field(default_factory=dict)
     constraints: tuple[str, ...] = ()
 
+    @property
+    def codes(self) -> dict[str, str]:
+        """What the native searcher calls each parameter."""
+        return {name: f"p{index}" for index, name in enumerate(self.domains)}
+
 
 class Proposer:
     """It may be pickled, and its shape may change: the native searcher is then made again from the observations."""
+
+    _stopping: dict[str, Any] | None = None
 
     def __init__(self, seed: int | None, search: Mapping[str, Any]) -> None:
         self.seed = secrets.randbits(64) if seed is None else seed
@@ -105,27 +112,41 @@ class Proposer:
 
     def propose(self, number: int, shape: Shape) -> dict[str, Any] | None:
         """The values of trial `number`, which is then running; or None if every point has been tried."""
-        if self._built is None or self._built[0] != shape:
-            self._built, self._unseen = (shape, self._searcher(shape)), set(self.observations)
-        searcher, names = self._built[1], {name: f"p{index}" for index, name in enumerate(shape.domains)}
-        for other in sorted(self._unseen):
-            it = self.observations[other]
-            codes = {names[k]: shape.domains[k].encode(value) for k, value in it.params.items() if k in names}
-            gaps = [it.gaps.get(name, math.nan) for name in shape.constraints]
-            searcher.observe(other + 1, codes, it.state, (it.losses, gaps, it.curve))
-        self._unseen.clear()
-        points, fallback = searcher.propose(1)
+        points, fallback = self._updated(shape).propose(1)
         if fallback is not None:
             warnings.warn(f"krige: {fallback}", RuntimeWarning, stacklevel=2)
         if not points:
             return None
         found = points[0]
-        params = {name: shape.domains[name].decode(found[code]) for name, code in names.items() if code in found}
+        params = {name: shape.domains[name].decode(found[code]) for name, code in shape.codes.items() if code in found}
         self.observe(number, Observation(params))
         return params
 
+    def stop_by(self, stopping: dict[str, Any]) -> None:
+        """`stopping` has the keys of a study file's `[stopping]`."""
+        if stopping != self._stopping:
+            self._stopping = stopping
+            self._built = None
+            self._searcher(Shape({"x": Range(0, 1)}, 1))
+
+    def judge(self, number: int, shape: Shape) -> str | None:
+        """Why trial `number` should stop at the end of its curve, if it should."""
+        return self._updated(shape).judge(number + 1)
+
+    def _updated(self, shape: Shape) -> _native.Searcher:
+        if self._built is None or self._built[0] != shape:
+            self._built, self._unseen = (shape, self._searcher(shape)), set(self.observations)
+        searcher, names = self._built[1], shape.codes
+        for number in sorted(self._unseen):
+            it = self.observations[number]
+            codes = {names[k]: shape.domains[k].encode(value) for k, value in it.params.items() if k in names}
+            gaps = [it.gaps.get(name, math.nan) for name in shape.constraints]
+            searcher.observe(number + 1, codes, it.state, (it.losses, gaps, it.curve))
+        self._unseen.clear()
+        return searcher
+
     def _searcher(self, shape: Shape) -> _native.Searcher:
-        names = {name: f"p{index}" for index, name in enumerate(shape.domains)}
+        names = shape.codes
         params = {names[name]: domain.table() for name, domain in shape.domains.items()}
         for name, (parent, values) in shape.conditions.items():
             params[names[name]]["when"] = {names[parent]: [shape.domains[parent].encode(it) for it in values]}
@@ -134,5 +155,6 @@ class Proposer:
             "constraints": [f"constraint_{index} <= 0" for index in range(len(shape.constraints))],
             "params": params,
             "search": self.search,
+            "stopping": self._stopping,
         }
         return _native.Searcher(spec, self.seed)

@@ -127,7 +127,7 @@ class Study:
         return best
 
     def to_dataframe(self) -> "pandas.DataFrame":
-        """A row for each trial by id: its state, parameters, metrics, and the reason if it failed. It needs pandas."""
+        """A row for each trial by id: its state, parameters, metrics, reason, duration and origin. It needs pandas."""
         import pandas
 
         trials = self.trials
@@ -141,7 +141,11 @@ class Study:
             frame.columns = [group + name if name in taken else name for name in frame.columns]
             taken.update(frame.columns)
         table = pandas.concat(frames.values(), axis=1).set_axis(pandas.Index([it.id for it in trials], name="id"))
-        return table[[*table.columns.drop("reason"), "reason"]]
+        last = {"duration": [it.duration for it in trials], "origin": [it.origin for it in trials]}
+        # A metric `duration` is the trial's own, but a parameter of either name is not.
+        is_given = "duration" in frames["metrics."]
+        last = {f"trial.{k}" if k in taken else k: cells for k, cells in last.items() if not (is_given and k == "duration")}
+        return table[[*table.columns.drop("reason"), "reason"]].assign(**last)
 
     def release(self, *trials: Trial | int) -> list[int]:
         """Queues running trials again, and returns their ids. By default: all that any `ask` took and nobody told."""
@@ -174,6 +178,17 @@ class Study:
         """The best completed, feasible trial, or None. With several objectives, the list `front`."""
         front = self.front
         return front if len(self._native.objectives) > 1 else next(iter(front), None)
+
+    @property
+    def compute_spent(self) -> float:
+        """The seconds that the trials have cost, running ones too."""
+        return float(self._native.summary()["compute_spent"])
+
+    @property
+    def compute_left(self) -> float | None:
+        """The seconds that remain of the study's `compute_limit`, if it has one."""
+        left: float | None = self._native.summary()["compute_left"]
+        return left
 
     @property
     def front(self) -> list[Trial]:

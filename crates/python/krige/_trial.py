@@ -20,9 +20,13 @@ class Trial:
     estimate: dict[str, tuple[float, float]] = field(default_factory=dict, compare=False)
     """For the best trials of a noisy study: the model's mean and spread, by objective."""
     reason: str | None = field(default=None, compare=False)
-    """Why it failed."""
+    """Why it failed or was stopped."""
     imported: bool = field(default=False, compare=False)
     """It is an earlier result, from `add` or `import_file`, and was not measured in this study."""
+    origin: str | None = field(default=None, compare=False)
+    """How its point was chosen, such as `sobol` or `ei`. A trial from `ask` does not say."""
+    duration: float | None = field(default=None, compare=False)
+    """The seconds that it ran, once it has ended."""
     _attempt: str | None = field(default=None, repr=False, compare=False)
     _reporter: Callable[[float, Result], bool] | None = field(default=None, repr=False, compare=False)
     _stops: bool = field(default=False, repr=False, compare=False)

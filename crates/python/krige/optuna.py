@@ -1,4 +1,7 @@
-"""krige's search in an Optuna study: `optuna.create_study(sampler=krige.optuna.KrigeSampler())`."""
+"""krige's search in an Optuna study: `optuna.create_study(sampler=krige.optuna.KrigeSampler())`.
+
+`pruner=krige.optuna.KrigePruner()` stops trials early by the same model.
+"""
 
 import math
 import threading
@@ -6,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler, RandomSampler
 from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial, TrialState
@@ -13,7 +17,7 @@ from optuna.trial import FrozenTrial, TrialState
 from krige import _conditions
 from krige._proposer import Choice, Conditions, Domain, Observation, Proposer, Range, Shape
 
-__all__ = ["KrigeSampler"]
+__all__ = ["KrigePruner", "KrigeSampler"]
 
 STATES = {TrialState.COMPLETE: "completed", TrialState.PRUNED: "stopped", TrialState.FAIL: "failed"}
 
@@ -26,9 +30,12 @@ def _domain(distribution: BaseDistribution) -> Domain:
     return Range(distribution.low, distribution.high, distribution.log, distribution.step, is_whole)
 
 
+def _curve(trial: FrozenTrial, sign: float) -> list[tuple[float, list[float]]]:
+    return [(float(step), [sign * value]) for step, value in sorted(trial.intermediate_values.items())]
+
+
 def _observation(trial: FrozenTrial, signs: list[float]) -> Observation:
-    reports = sorted(trial.intermediate_values.items())
-    curve = [(float(step), [signs[0] * value]) for step, value in reports if math.isfinite(value)]
+    curve = _curve(trial, signs[0])
     losses = [sign * value for sign, value in zip(signs, trial.values or [])]
     if trial.state == TrialState.PRUNED and curve:
         losses = curve[-1][1]
@@ -59,7 +66,7 @@ class _Mirror:
             elif trial.params:
                 # It may not have asked for all that was proposed to it yet.
                 proposed = self.proposer.observations.get(trial.number, Observation({})).params
-                self.proposer.observe(trial.number, Observation({**proposed, **trial.params}))
+                self.proposer.observe(trial.number, Observation({**proposed, **trial.params}, curve=_curve(trial, signs[0])))
         while self.first_open in self.finished:
             self.first_open += 1
 
@@ -148,3 +155,33 @@ class KrigeSampler(BaseSampler):
             assert centre is not None
             return centre[param_name]
         return self._random.sample_independent(study, trial, param_name, param_distribution)
+
+    def _judge(self, study: Study, trial: FrozenTrial, stopping: dict[str, Any]) -> str | None:
+        space = self.infer_relative_search_space(study, trial)
+        if not space:
+            return None
+        with self._lock:
+            mirror = self._mirror(study)
+            mirror.proposer.stop_by(stopping)
+            return mirror.proposer.judge(trial.number, mirror.shape(space, 1))
+
+
+class KrigePruner(BasePruner):
+    """Prunes a trial once a new point is a better use of its worker, and says why in its user attribute `stop_reason`.
+
+    `stopping` has the keys of a study file's `[stopping]`, such as `max_step`. With a `KrigeSampler` they share a model.
+    """
+
+    def __init__(self, **stopping: Any) -> None:
+        # So that a mistake shows at once.
+        Proposer(0, {}).stop_by(stopping)
+        self._stopping = stopping
+        # It stands for a sampler that knows nothing of the model.
+        self._stand_in = KrigeSampler(seed=0, strategy="random")
+
+    def prune(self, study: Study, trial: FrozenTrial) -> bool:
+        sampler = study.sampler if isinstance(study.sampler, KrigeSampler) else self._stand_in
+        reason = sampler._judge(study, trial, self._stopping)
+        if reason is not None:
+            study._storage.set_trial_user_attr(trial._trial_id, "stop_reason", reason)
+        return reason is not None

@@ -1,6 +1,10 @@
-"""krige's search in Ray Tune: `tune.TuneConfig(search_alg=krige.ray.KrigeSearch(), ...)`."""
+"""krige's search in Ray Tune: `tune.TuneConfig(search_alg=krige.ray.KrigeSearch(), ...)`.
+
+`scheduler=krige.ray.KrigeScheduler()` stops trials early by the same model.
+"""
 
 import copy
+import logging
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -10,13 +14,15 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher, sample
 from ray.tune.search.variant_generator import assign_value, parse_spec_vars
 from ray.tune.utils import flatten_dict
 
 from krige._proposer import Choice, Domain, Observation, Proposer, Range, Shape
 
-__all__ = ["KrigeSearch"]
+__all__ = ["KrigeScheduler", "KrigeSearch"]
 
 Keys = tuple[Any, ...]
 
@@ -103,9 +109,25 @@ class KrigeSearch(Searcher):
         flat = flatten_dict(dict(result or {}))
         return [sign * float(math.nan if flat.get(it) is None else flat[it]) for it, sign in self._objectives()]
 
+    def _shape(self) -> Shape:
+        return Shape({_name(keys): domain for keys, domain in self._domains.items()}, len(self._objectives()))
+
+    def _judge(self, trial_id: str, result: dict[str, Any], stopping: dict[str, Any]) -> str | None:
+        """It comes before `on_trial_result`, which a stopped trial does not get."""
+        number = self._numbers[trial_id]
+        earlier = self._curves.get(trial_id, [])
+        curve = [*earlier, (len(earlier) + 1.0, self._losses(result))]
+        params = self._proposer.observations[number].params
+        self._proposer.stop_by(stopping)
+        self._proposer.observe(number, Observation(params, curve=curve))
+        reason = self._proposer.judge(number, self._shape())
+        if reason is not None:
+            self._proposer.observe(number, Observation(params, "stopped", curve[-1][1], curve=curve))
+        return reason
+
     def suggest(self, trial_id: str) -> dict[str, Any] | str:
         number = self._numbers[trial_id] = len(self._numbers)
-        shape = Shape({_name(keys): domain for keys, domain in self._domains.items()}, len(self._objectives()))
+        shape = self._shape()
         given = self._flat(self._first.pop(0)) if self._first else {}
         proposed = given if given.keys() >= shape.domains.keys() else self._proposer.propose(number, shape)
         if proposed is None:
@@ -123,6 +145,8 @@ class KrigeSearch(Searcher):
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         number, losses, curve = self._numbers[trial_id], self._losses(result), self._curves.pop(trial_id, [])
+        if self._proposer.observations[number].state == "stopped":
+            return
         if result is None and curve:
             # A scheduler has ended a trial that it had paused.
             losses = curve[-1][1]
@@ -160,3 +184,29 @@ class KrigeSearch(Searcher):
 
     def restore(self, checkpoint_path: str) -> None:
         self.set_state(cloudpickle.loads(Path(checkpoint_path).read_bytes()))
+
+
+class KrigeScheduler(FIFOScheduler):
+    """Stops a trial once a new point is a better use of its worker, by the model of the Tuner's `KrigeSearch`.
+
+    `stopping` has the keys of a study file's `[stopping]`, such as `max_step`. Each report of a trial is one step.
+    """
+
+    def __init__(self, **stopping: Any) -> None:
+        super().__init__()
+        # So that a mistake shows at once.
+        Proposer(0, {}).stop_by(stopping)
+        self._stopping = stopping
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        search = tune_controller.search_alg
+        # Tune wraps a searcher, as it does to limit concurrency.
+        while not isinstance(search, KrigeSearch):
+            if not hasattr(search, "searcher"):
+                raise ValueError("KrigeScheduler needs `search_alg=krige.ray.KrigeSearch()` in the same TuneConfig")
+            search = search.searcher
+        reason = search._judge(trial.trial_id, result, self._stopping)
+        if reason is None:
+            return str(self.CONTINUE)
+        logging.getLogger("krige").info("trial %s was %s", trial.trial_id, reason)
+        return str(self.STOP)

@@ -170,6 +170,8 @@ impl Study {
                 Estimates::new(),
                 None,
                 false,
+                None,
+                None,
                 Some(assignment.attempt_id),
             ))
         };

@@ -8,7 +8,18 @@ use pyo3::types::{PyDict, PyString};
 use pythonize::{depythonize, pythonize};
 
 /// The fields of `krige.Trial`, in order.
-pub type Fields<'py> = (TrialId, String, Bound<'py, PyAny>, Metrics, Estimates, Option<String>, bool, Option<String>);
+pub type Fields<'py> = (
+    TrialId,
+    String,
+    Bound<'py, PyAny>,
+    Metrics,
+    Estimates,
+    Option<String>,
+    bool,
+    Option<String>,
+    Option<f64>,
+    Option<String>,
+);
 /// The mean and spread, by objective.
 pub type Estimates = BTreeMap<String, (f64, f64)>;
 
@@ -49,6 +60,7 @@ impl<'a, 'py> Keys<'a, 'py> {
 pub fn fields<'py>(py: Python<'py>, spec: &Spec, trials: Vec<Trial>) -> PyResult<Vec<Fields<'py>>> {
     let keys = Keys::new(py, &spec.space);
     let one = |mut trial: Trial| {
+        let duration = trial.duration();
         let (reason, attempt) = (trial.reason().map(String::from), trial.attempts.pop().map(|attempt| attempt.id));
         let estimates = trial.estimate.into_iter().map(|(name, it)| (name, (it.mean, it.spread))).collect();
         let is_imported = trial.origin == Origin::Added;
@@ -60,6 +72,8 @@ pub fn fields<'py>(py: Python<'py>, spec: &Spec, trials: Vec<Trial>) -> PyResult
             estimates,
             reason,
             is_imported,
+            Some(trial.origin.to_string()),
+            duration,
             attempt,
         ))
     };

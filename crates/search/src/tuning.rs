@@ -90,10 +90,12 @@ pub struct Tuning {
     /// How many steps, on a drawn function.
     pub draw_steps: usize,
 
-    /// A large model is fitted again each time it has seen this fraction more: one in so many.
+    /// A large model is fitted about so many times while it takes in as many results as it holds.
     pub refits_per_doubling: usize,
     /// In place of `members`, for a model of learning curves, which holds a few values of each.
     pub curve_members: usize,
+    /// In place of `inflation`. Search can be bolder, since a bad point is soon stopped.
+    pub curve_inflation: f64,
     /// Beside its last value, a curve gives the model those at marks this many times apart.
     pub mark_spacing: f64,
     /// It gives so many of those at most, the latest.
@@ -112,8 +114,6 @@ pub struct Tuning {
     pub shared_length: f64,
     /// The likeliest variance of a trial's own wandering.
     pub own: f64,
-    /// The standard deviation of its logarithm.
-    pub own_spread: f64,
     /// Its likeliest lengthscale.
     pub own_length: f64,
     /// `auto` looks at a trial again once its step has grown by this factor.
@@ -122,7 +122,7 @@ pub struct Tuning {
     pub earliest_divisor: f64,
     /// A trial goes on while the rest of it promises this many times as much, for its cost, as a new point.
     pub rival_weight: f64,
-    /// In place of that, once no new trial could finish.
+    /// In place of that, once no new trial could finish, or if no model chooses them.
     pub last_rival_weight: f64,
     /// A point's worth is divided by its cost to this power.
     pub cost_weight: f64,
@@ -171,32 +171,37 @@ impl Default for Tuning {
             steps: 20,
             draw_steps: 12,
             refits_per_doubling: 16,
-            curve_members: 120,
-            mark_spacing: 3.0,
-            marks: 3,
+            curve_members: 80,
+            curve_inflation: 1.9,
+            mark_spacing: 2.3,
+            marks: 2,
             first_mark_divisor: 32.0,
-            change: 0.3,
+            change: 0.5,
             change_length: 1.5,
             stage_spread: 0.7,
             shared: 1.0,
             shared_length: 3.0,
             own: 0.1,
-            own_spread: 1.5,
             own_length: 0.7,
             judging_spacing: 1.2,
             earliest_divisor: 27.0,
-            rival_weight: 1.0,
+            rival_weight: 0.35,
             last_rival_weight: 0.01,
-            cost_weight: 0.3,
+            cost_weight: 0.6,
             cost_smoothness: 3.0,
         }
     }
 }
 
 impl Tuning {
-    /// For a model of learning curves.
+    /// For a model of learning curves, which holds about three values for each result.
     pub(crate) fn for_curves(&self) -> Self {
-        Self { members: self.curve_members, many_results: self.many_results.saturating_mul(3), ..*self }
+        Self {
+            members: self.curve_members,
+            refits_per_doubling: self.refits_per_doubling / 3,
+            many_results: self.many_results.saturating_mul(3),
+            ..*self
+        }
     }
 
     /// The beliefs about a model's hyperparameters, in so many dimensions.

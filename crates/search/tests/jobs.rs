@@ -175,7 +175,7 @@ fn crashes_stay_rare_long_after_search_has_converged_on_the_edge() {
     let spec = spec("auto", floats(4), json!({}));
     let trials = run(&spec, 1, 900, |p| y(sphere(p)).filter(|_| numbers(p)[0] + numbers(p)[1] > 0.8));
     let crashes = trials[300..].iter().filter(|it| it.state == TrialState::Failed).count();
-    assert!(crashes < 150 && best(&spec, &trials) < 0.081, "{crashes} of 600, and {}", best(&spec, &trials));
+    assert!(crashes < 60 && best(&spec, &trials) < 0.081, "{crashes} of 600, and {}", best(&spec, &trials));
 }
 
 #[test]

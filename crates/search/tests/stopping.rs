@@ -39,20 +39,22 @@ const HABITS: [Habit; 8] = [
 ];
 
 struct Race {
-    spec: Spec,
+    searcher: Searcher,
     habit: Habit,
     length: u32,
-    trials: Vec<Arc<Trial>>,
+    trials: u32,
     rng: ChaCha8Rng,
 }
 
 impl Race {
     fn new(seed: u64, habit: Habit, length: u32) -> Self {
-        let stopping = [json!({}), json!({ "min_step": 1 }), json!({ "rule": "median" })][seed as usize % 3].clone();
+        let stopping = [json!({}), json!({ "rule": "asha", "min_step": 1 }), json!({ "rule": "median" })]
+            [seed as usize % 3]
+            .clone();
         let params = json!({ "x": { "type": "float", "low": 0, "high": 1 } });
         let document = json!({ "objectives": { "score": "maximize" }, "params": params, "stopping": stopping });
         let spec = Spec::from_json(&document, "s").unwrap();
-        Self { spec, habit, length, trials: Vec::new(), rng: ChaCha8Rng::seed_from_u64(seed) }
+        Self { searcher: Searcher::new(&spec, seed), habit, length, trials: 0, rng: ChaCha8Rng::seed_from_u64(seed) }
     }
 
     fn reports(&mut self, handicap: f64, rhythm: usize) -> Vec<Report> {
@@ -81,14 +83,19 @@ impl Race {
 
     /// Returns whether the trial was stopped.
     fn run(&mut self, handicap: f64, rhythm: usize) -> bool {
-        let mut trial = Trial::queued(self.trials.len() as u32 + 1, [0.5].into_iter().collect(), Origin::Random);
+        self.trials += 1;
+        let point = [1.0 / f64::from(self.trials)].into_iter().collect();
+        let mut trial = Trial::queued(self.trials, point, Origin::Random);
         trial.state = TrialState::Running;
         let is_stopped = self.reports(handicap, rhythm).into_iter().any(|report| {
-            trial.progress.record([report], None).is_some() && Searcher::judge(&self.spec, &self.trials, &trial, 0)
+            trial.progress.record([report], None).is_some() && {
+                self.searcher.observe_trial(Arc::new(trial.clone()));
+                !self.searcher.judge(&[trial.id]).is_empty()
+            }
         });
         trial.state = if is_stopped { TrialState::Stopped } else { TrialState::Completed };
         trial.metrics = trial.progress.latest();
-        self.trials.push(trial.into());
+        self.searcher.observe_trial(trial.into());
         is_stopped
     }
 }

@@ -95,7 +95,6 @@ impl Study {
         };
         let handout = Handout { trial: id, attempt: self.trial(id).attempts.len() };
         self.change(id, TrialState::Running, |trial| trial.attempts.push(attempt));
-        self.compute.promised += self.compute.cheapest.unwrap_or_default();
         self.remember(&ask.request_id, handout);
         handout
     }

@@ -6,42 +6,56 @@ use krige_core::{Attempt, Origin, TrialId, TrialState};
 
 use crate::Study;
 
-#[derive(Default)]
-pub struct Compute {
-    /// Trial `id`'s is at `id - 1`. Whole nanoseconds add up the same in any order.
-    charges: Vec<Duration>,
+/// One trial alone may have been unusually slow.
+const FEWEST_EXAMPLES: u32 = 2;
+
+/// Whole nanoseconds, which add up the same in any order.
+#[derive(Clone, Copy, Default)]
+pub struct Charge {
     pub spent: Duration,
-    /// The least that a completed trial has cost, and the least time that one has taken.
-    pub cheapest: Option<Duration>,
-    pub quickest: Option<Duration>,
-    /// The least that the running trials will still cost, if they complete.
+    /// The least that running trials will still cost, if they complete.
     pub promised: Duration,
 }
 
-fn least(known: Option<Duration>, new: Duration) -> Option<Duration> {
-    Some(known.map_or(new, |known| known.min(new)))
+#[derive(Default)]
+pub struct Compute {
+    /// Trial `id`'s is at `id - 1`.
+    charges: Vec<Charge>,
+    pub total: Charge,
+    /// The least that a completed trial has cost, and the least time that one has taken.
+    least: Option<(Duration, Duration)>,
+}
+
+fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }
 
 impl Study {
     /// Brings a trial's charge up to date. Earlier results that were added have none.
     pub(crate) fn charge(&mut self, id: TrialId) {
         let (trial, spec) = (&self.trials[id as usize - 1], &self.record.spec);
+        if trial.origin == Origin::Added {
+            return;
+        }
         let clock = |attempt: &Attempt| {
             // A worker that died while the coordinator was away did not run on all that time.
-            let longest =
-                if attempt.leased { attempt.seconds.unwrap_or(0.0) + spec.lease.as_secs_f64() } else { f64::INFINITY };
-            attempt.age_at(self.now).unwrap_or(0.0).min(longest)
+            let heard = attempt.seconds.unwrap_or(0.0);
+            let longest = if attempt.leased { heard + spec.lease.as_secs_f64() } else { f64::INFINITY };
+            attempt.age_at(self.now).unwrap_or(heard).min(longest)
         };
-        let is_own = trial.origin != Origin::Added;
-        let seconds = |seconds: f64| Duration::try_from_secs_f64(seconds).unwrap_or_default();
-        let charge = if is_own { seconds(spec.cost_of(trial, clock)) } else { Duration::ZERO };
-        let compute = &mut self.compute;
-        compute.charges.resize(self.trials.len(), Duration::ZERO);
-        let earlier = std::mem::replace(&mut compute.charges[id as usize - 1], charge);
-        compute.spent = compute.spent - earlier + charge;
-        if is_own && trial.state == TrialState::Completed {
-            compute.cheapest = least(compute.cheapest, charge);
-            compute.quickest = least(compute.quickest, seconds(trial.duration().unwrap_or(0.0)));
+        let spent = duration(spec.cost_of(trial, clock));
+        let whole = if trial.state == TrialState::Running { self.cheapest() } else { Duration::ZERO };
+        let charge = Charge { spent, promised: whole.saturating_sub(spent) };
+
+        let Compute { charges, total, least } = &mut self.compute;
+        charges.resize(self.trials.len(), Charge::default());
+        let earlier = std::mem::replace(&mut charges[id as usize - 1], charge);
+        total.spent = total.spent - earlier.spent + charge.spent;
+        total.promised = total.promised - earlier.promised + charge.promised;
+        if trial.state == TrialState::Completed {
+            let taken = duration(trial.seconds_of_attempts(trial.attempts.len()));
+            *least =
+                Some(least.map_or((spent, taken), |(cheapest, quickest)| (cheapest.min(spent), quickest.min(taken))));
         }
     }
 
@@ -50,12 +64,23 @@ impl Study {
         for id in Vec::from_iter(self.running.keys().copied()) {
             self.charge(id);
         }
-        let Compute { charges, cheapest, promised, .. } = &mut self.compute;
-        let rest = |&id: &TrialId| cheapest.unwrap_or_default().saturating_sub(charges[id as usize - 1]);
-        *promised = self.running.keys().map(rest).sum();
+    }
+
+    fn least(&self) -> (Duration, Duration) {
+        self.compute.least.filter(|_| self.counts.completed >= FEWEST_EXAMPLES).unwrap_or_default()
+    }
+
+    /// The least that a whole trial is taken to cost.
+    pub(crate) fn cheapest(&self) -> Duration {
+        self.least().0
+    }
+
+    /// The least time that a whole trial is taken to need.
+    pub(crate) fn quickest(&self) -> Duration {
+        self.least().1
     }
 
     pub fn compute_left(&self) -> Option<Duration> {
-        self.spec().compute_limit.map(|limit| limit.saturating_sub(self.compute.spent))
+        self.spec().compute_limit.map(|limit| limit.saturating_sub(self.compute.total.spent))
     }
 }

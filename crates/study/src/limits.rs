@@ -23,7 +23,7 @@ impl Study {
 
     /// From when on even the quickest trial so far would end after the deadline.
     pub fn last_start(&self) -> Option<Millis> {
-        Some(self.deadline()?.saturating_sub(self.compute.quickest.unwrap_or_default().as_millis() as Millis))
+        Some(self.deadline()?.saturating_sub(self.quickest().as_millis() as Millis))
     }
 
     pub fn is_out_of_time(&self) -> bool {
@@ -33,9 +33,8 @@ impl Study {
     /// How many more trials could finish within the compute limit, were each as cheap as the cheapest so far.
     pub(crate) fn affordable(&self) -> usize {
         let Some(left) = self.compute_left() else { return usize::MAX };
-        let free = left.saturating_sub(self.compute.promised);
-        let cheapest = self.compute.cheapest.unwrap_or_default();
-        if free.is_zero() { 0 } else { (free.div_duration_f64(cheapest) + SLACK) as usize }
+        let free = left.saturating_sub(self.compute.total.promised);
+        if free.is_zero() { 0 } else { (free.div_duration_f64(self.cheapest()) + SLACK) as usize }
     }
 
     /// The most seconds that one more trial may cost, if it is to end within the limits while the other workers go on.
@@ -68,7 +67,7 @@ impl Study {
             return Some(format!("the time limit of {} {how}", format_duration(limit)));
         }
         let limit = spec.compute_limit.filter(|_| self.affordable() == 0)?;
-        let how = if self.compute.spent >= limit { "has been spent" } else { TOO_NEAR };
+        let how = if self.compute.total.spent >= limit { "has been spent" } else { TOO_NEAR };
         Some(format!("the compute limit of {} {how}", format_duration(limit)))
     }
 }

@@ -28,11 +28,9 @@ impl Study {
         }
     }
 
-    /// Stops a trial for its curve, if this attempt still runs it.
-    pub fn stop_by_rule(&mut self, id: TrialId, attempt_id: &str, reason: String) {
-        if self.is_running(id, attempt_id) {
-            self.end_early(id, true, reason);
-        }
+    /// Stops a running trial for its curve.
+    pub fn stop_by_rule(&mut self, id: TrialId, reason: String) {
+        self.end_early(id, true, reason);
     }
 
     pub fn is_running(&self, id: TrialId, attempt_id: &str) -> bool {

@@ -91,7 +91,7 @@ impl Study {
             state: self.state(),
             reason: self.reason(),
             budget: self.spec().budget,
-            compute_spent: self.compute.spent.as_secs_f64(),
+            compute_spent: self.compute.total.spent.as_secs_f64(),
             compute_left: self.compute_left().map(|left| left.as_secs_f64()),
             counts: self.counts,
             waiting: 0,

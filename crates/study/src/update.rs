@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use krige_core::{Origin, Outcome, Params, Spec, Trial, TrialState, did_you_mean};
+use krige_core::{Attempt, Metrics, Origin, Outcome, Params, Spec, Trial, TrialState, did_you_mean};
 use rand::RngExt;
 
 use crate::duration::add_duration;
@@ -63,6 +63,7 @@ impl Study {
             revision: self.revision + 1,
             ..restored
         };
+        self.charge_running();
         for id in self.queue.iter().chain(&self.suspects).copied().collect::<Vec<_>>() {
             self.set_state(id, TrialState::Queued);
         }
@@ -76,6 +77,9 @@ impl Study {
         }
         let (point, is_extended) = mover.point(&old.params)?;
         let mut trial = old.with_params(point);
+        if spec.objectives != self.spec().objectives && (spec.uses_best_step() || self.spec().uses_best_step()) {
+            trial.metrics.extend(last_metrics(old).map(|last| spec.result(last, &old.progress)).unwrap_or_default());
+        }
         let winner = old.attempts.iter().position(|attempt| matches!(attempt.outcome, Some(Outcome::Completed { .. })));
         if let Some(index) = winner.filter(|_| old.state == TrialState::Completed && old.origin != Origin::Added) {
             let seconds = old.seconds_of_attempts(index + 1) - old.seconds_of_attempts(index);
@@ -104,5 +108,20 @@ impl Study {
         }
         let has_changed = is_extended || trial.metrics != old.metrics || trial.attempts != old.attempts;
         Ok((trial, has_changed))
+    }
+}
+
+/// What a trial with a curve gave at its end, unless someone has since corrected that.
+fn last_metrics(trial: &Trial) -> Option<Metrics> {
+    let is_corrected = trial.attempts.iter().any(|attempt| attempt.worker == Attempt::CORRECTION);
+    let told = |attempt: &Attempt| match &attempt.outcome {
+        Some(Outcome::Completed { metrics }) => Some(metrics.clone()),
+        _ => None,
+    };
+    match trial.state {
+        _ if is_corrected || trial.progress.is_empty() => None,
+        TrialState::Completed => trial.attempts.iter().find_map(told),
+        TrialState::Stopped => Some(trial.progress.latest()),
+        _ => None,
     }
 }

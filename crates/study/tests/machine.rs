@@ -58,7 +58,7 @@ fn tell(study: &mut Study, (id, attempt): &Held, outcome: Outcome) -> Result<Tri
 }
 
 fn beat(study: &mut Study, (id, attempt): &Held, progress: Vec<Report>) -> bool {
-    study.heartbeat(*id, attempt, progress, |_, _| false)
+    study.heartbeat(*id, attempt, progress) != krige_study::Heard::Unwanted
 }
 
 fn reports(steps: std::ops::Range<u32>, y: f64) -> Vec<Report> {

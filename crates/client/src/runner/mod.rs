@@ -139,15 +139,21 @@ impl Evaluator for Runner {
 
 impl Runner {
     fn point_out_missing_progress(&self, has_progress: bool) {
-        if let Some(Stopping { step, .. }) = &self.spec.stopping
+        let step = self.spec.step_name();
+        if (self.spec.stopping.is_some() || self.spec.uses_best_step())
             && !has_progress
             && !self.has_missed_progress.swap(true, Ordering::Relaxed)
         {
             let counter = (step != Stopping::COUNTED_STEP).then(|| format!("{step}=3"));
             let values = self.setup.objectives().into_iter().map(|name| format!("{name}=0.31"));
             let example = Vec::from_iter(counter.into_iter().chain(values)).join(" ");
+            let loss = if self.spec.stopping.is_some() {
+                "no trial can be stopped early"
+            } else {
+                "a trial's last value stands for its best"
+            };
             tracing::warn!(
-                "no trial can be stopped early, since this one printed no line such as `{example}`. Under [stopping], step = \"epoch\" names another counter, and step = \"#\" counts the lines outside progress bars"
+                "{loss}, since this one printed no line such as `{example}`. Under [stopping], step = \"epoch\" names another counter, and step = \"#\" counts the lines outside progress bars"
             );
         }
     }

@@ -142,6 +142,8 @@ fn wanted(options: &[String], spec: &Spec) -> Result<Wanted> {
         names.iter().filter(|&name| name != Spec::DURATION).map(|name| Pattern::named(name)).collect();
     let required = patterns.len();
     patterns.extend(spec.uses_duration().then(|| Pattern::exactly(Spec::DURATION)));
+    let cost = spec.cost.as_ref().filter(|&cost| !names.contains(cost));
+    patterns.extend(cost.map(|cost| Pattern::exactly(cost)));
     for option in options {
         if !(1..=Spec::LONGEST_NAME).contains(&option.find('=').unwrap_or(option.len())) {
             return Err(Kind::Input.because("--metric takes NAME or NAME=REGEX"));
@@ -159,7 +161,7 @@ fn wanted(options: &[String], spec: &Spec) -> Result<Wanted> {
             }
         }
     }
-    let step = spec.stopping.as_ref().map_or(Stopping::USUAL_STEP, |stopping| &stopping.step);
+    let step = spec.step_name();
     let step = (step != Stopping::COUNTED_STEP).then(|| Pattern::counter(step));
     let takes_bare_number = spec.lone_objective().is_some_and(|name| name != Spec::DURATION);
     Ok(Wanted { patterns, required, takes_bare_number, step })

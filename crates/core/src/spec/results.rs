@@ -1,6 +1,6 @@
 //! Judges points and results against a spec, on either side of the wire.
 
-use crate::{Constraint, Curve, Metrics, Point, Spec, Trial, TrialState, Use, near_miss};
+use crate::{Constraint, Curve, Metrics, Point, Spec, Stopping, Trial, TrialState, Use, near_miss};
 
 impl Spec {
     /// The built-in metric: the seconds of a trial's attempts together, unless it reports its own.
@@ -71,9 +71,20 @@ impl Spec {
         self.objectives.iter().map(|objective| objective.loss(metrics)).collect()
     }
 
+    /// The printed name that counts progress. Without `[stopping]`, a best step is looked for in every line.
+    pub fn step_name(&self) -> &str {
+        let usual = if self.uses_best_step() { Stopping::COUNTED_STEP } else { Stopping::USUAL_STEP };
+        self.stopping.as_ref().map_or(usual, |stopping| &stopping.step)
+    }
+
+    pub fn uses_best_step(&self) -> bool {
+        self.objectives.iter().any(|objective| objective.uses == Use::Best)
+    }
+
     /// A trial's last `metrics`, with each objective that uses its best step at the best of that and its curve.
+    /// A curve whose steps started again is of the first fold alone, so that has no say.
     pub fn result(&self, mut metrics: Metrics, curve: &Curve) -> Metrics {
-        for objective in self.objectives.iter().filter(|objective| objective.uses == Use::Best) {
+        for objective in self.objectives.iter().filter(|objective| objective.uses == Use::Best && !curve.is_closed()) {
             let values = curve.series(&objective.name).points().iter().map(|point| point.1);
             let values = values.chain(metrics.get(&objective.name).copied()).filter(|value| value.is_finite());
             let least = values.map(|value| objective.signed(value)).reduce(f64::min);

@@ -68,5 +68,13 @@ fn time_left(study: &Snapshot) -> Option<f64> {
     let rounds =
         spec.budget.map(|budget| f64::from(budget.saturating_sub(counts.done() + counts.running)) / workers + 0.5);
     let by_limit = study.deadline.map(|end| seconds(study.now, end) + 0.5 * usual.unwrap_or(0.0));
-    rounds.zip(usual).map(|(rounds, usual)| rounds * usual).into_iter().chain(by_limit).reduce(f64::min)
+    // A `cost` metric need not run at the clock's pace.
+    let by_compute = study.summary.compute_left.filter(|_| spec.cost.is_none()).map(|left| left / workers);
+    rounds
+        .zip(usual)
+        .map(|(rounds, usual)| rounds * usual)
+        .into_iter()
+        .chain(by_limit)
+        .chain(by_compute)
+        .reduce(f64::min)
 }

@@ -15,6 +15,7 @@ pub fn overview(spec: &Spec, summary: &Summary) -> Value {
     json!({
         "name": name, "state": state, "reason": reason, "budget": budget, "counts": counts, "done": counts.done(),
         "waiting": waiting, "fallback": fallback, "bestCount": best_count, "objectives": Value::from_iter(objectives),
+        "computeSpent": summary.compute_spent, "computeLeft": summary.compute_left,
         "bestImported": best.iter().any(|trial| trial.origin == Origin::Added),
     })
 }

@@ -51,6 +51,7 @@ pub fn show(study: &Snapshot, trial: &Trial) -> Value {
         json!({
             "worker": attempt.worker, "fate": fate(trial, attempt), "started": attempt.started_at,
             "seconds": seconds(attempt.started_at, study.end_of(trial, attempt)), "failure": failure,
+            "stopReason": attempt.stop_reason,
         })
     };
     let curve = |name: &String| -> Vec<_> {

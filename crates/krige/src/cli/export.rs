@@ -44,8 +44,15 @@ pub fn json_line(trial: &Trial, spec: &Spec) -> String {
         feasible: Option<bool>,
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        duration: Option<f64>,
     }
     let (feasible, reason) = (spec.keeps_constraints(trial), trial.reason());
-    let line = Line { trial: trial.with_params(Named(&spec.space, &trial.params)), feasible, reason };
+    let line = Line {
+        trial: trial.with_params(Named(&spec.space, &trial.params)),
+        feasible,
+        reason,
+        duration: trial.duration(),
+    };
     serde_json::to_string(&line).expect("a trial is JSON")
 }

@@ -136,6 +136,20 @@ pub async fn list(client: &Client, as_json: bool) -> Result<()> {
     print(table(rows))
 }
 
+/// Such as `1h 30m spent, 30m left`; `None` until there is something to say.
+pub fn compute(summary: &Summary) -> Option<String> {
+    let shown = |seconds: f64| match seconds.round() as u64 {
+        whole @ ..3600 => humantime::format_duration(Duration::from_secs(whole)).to_string(),
+        // Compute is bought by the hour, not by the day.
+        whole => format!("{}h {}m", whole / 3600, whole / 60 % 60),
+    };
+    let spent = format!("{} spent", shown(summary.compute_spent));
+    match summary.compute_left {
+        Some(left) => Some(format!("{spent}, {} left", shown(left))),
+        None => (summary.compute_spent >= 1.0).then_some(spent),
+    }
+}
+
 pub async fn status(session: &Session, Look { name, json: as_json }: &Look) -> Result<()> {
     let client = &session.client;
     let mut study = client.rated_study(name).await?;
@@ -168,6 +182,7 @@ pub async fn status(session: &Session, Look { name, json: as_json }: &Look) -> R
         ("why", summary.reason.clone()),
         ("done", done(summary)),
         ("trials", counts.join(", ")),
+        ("compute", compute(summary).unwrap_or_default()),
         ("best", best.unwrap_or_default()),
         ("best run here", best_own(&study).unwrap_or_default()),
         (
@@ -231,6 +246,9 @@ pub async fn logs(client: &Client, dir: &Path, name: &str, id: u32, number: Opti
     }
     if let Some(Outcome::Failed { reason, .. }) = &attempt.outcome {
         tracing::info!("trial {id} failed: {reason}");
+    }
+    if let Some(reason) = &attempt.stop_reason {
+        tracing::info!("trial {id} was {reason}");
     }
     Ok(())
 }

@@ -49,8 +49,8 @@ pub fn write_batch(spec: &Spec, points: &[(TrialId, Params)]) -> Result<()> {
 }
 
 /// What a row has for the columns that are known only once all have been seen: its metrics, and the parameters that
-/// an update has removed. Between those stand its last fixed cells.
-type Rest = (Metrics, Vec<String>, BTreeMap<String, Value>);
+/// an update has removed. Between those stand its last fixed cells, and after them its duration and origin.
+type Rest = (Metrics, Vec<String>, BTreeMap<String, Value>, [String; 2]);
 
 pub async fn write_trials(client: &Client, spec: &Spec, only_best: bool) -> Result<()> {
     let (mut others, mut former, has_constraints) = (BTreeSet::new(), BTreeSet::new(), !spec.constraints.is_empty());
@@ -63,7 +63,8 @@ pub async fn write_trials(client: &Client, spec: &Spec, only_best: bool) -> Resu
         let end = feasible.into_iter().chain([trial.reason().map(as_text).unwrap_or_default()]).collect();
         former.extend(dropped.keys().cloned());
         others.extend(trial.metrics.keys().cloned());
-        let rest: Rest = (trial.metrics, end, dropped);
+        let last = [cell(trial.duration().map(Value::from).as_ref()), trial.origin.to_string()];
+        let rest: Rest = (trial.metrics, end, dropped, last);
         let params = (0..names.len()).map(|index| cell(spec.space.value(&trial.params, index).as_ref()));
         let row = [trial.id.to_string(), trial.state.to_string()].into_iter().chain(params);
         waiting.write_record(row.chain([serde_json::to_string(&rest).expect("it is JSON")])).map_err(Spool::failed)
@@ -76,13 +77,20 @@ pub async fn write_trials(client: &Client, spec: &Spec, only_best: bool) -> Resu
     metrics.extend(others);
     let end = has_constraints.then_some("feasible").into_iter().chain(["reason"]).map(String::from);
     let end = end.chain(former.iter().map(|name| format!("params.{name}")));
+    // If trials have the metric `duration`, that column is theirs.
+    let has_duration = metrics.iter().any(|name| name == Spec::DURATION);
+    let is_taken = |name: &str| names.contains(name) || metrics.iter().any(|metric| metric == name);
+    let last =
+        [Spec::DURATION, "origin"].map(|name| if is_taken(name) { format!("trial.{name}") } else { name.into() });
+    let end = end.chain(last.into_iter().skip(has_duration.into()));
     let header = ["id".into(), "state".into()].into_iter().chain(titles(spec, &metrics)).chain(end).collect();
     let whole = |row: csv::Result<ByteRecord>| {
         let mut row = row.map_err(Spool::failed)?;
-        let (values, end, dropped): Rest = serde_json::from_slice(&row[row.len() - 1]).map_err(Spool::failed)?;
+        let (values, end, dropped, last): Rest = serde_json::from_slice(&row[row.len() - 1]).map_err(Spool::failed)?;
         row.truncate(row.len() - 1);
         row.extend(metrics.iter().map(|name| cell(values.get(name).copied().map(Value::from).as_ref())).chain(end));
         row.extend(former.iter().map(|name| cell(dropped.get(name))));
+        row.extend(last.into_iter().skip(has_duration.into()));
         Ok(row)
     };
     let rows =

@@ -105,7 +105,8 @@ pub fn columns(titles: &[&str], spec: &Spec) -> Vec<Column> {
             "trial" | "trial_id" if !has("id") => Column::Id,
             "status" if !has("state") => Column::State,
             "reason" => Column::Reason,
-            "feasible" => Column::Ignored,
+            "feasible" | "trial.duration" | "trial.origin" => Column::Ignored,
+            "origin" if has("state") && has("reason") && !has("trial.origin") => Column::Ignored,
             _ if is_optunas => Column::Ignored,
             _ => other(title),
         })

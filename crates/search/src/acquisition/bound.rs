@@ -47,6 +47,10 @@ impl Bound {
 }
 
 impl Merit for Bound {
+    fn is_logarithmic(&self) -> bool {
+        false
+    }
+
     fn merit(&self, predictions: &[Prediction], direction: &[f64]) -> Vec<Sensitivity> {
         let mut bounds: Vec<f64> = predictions.iter().map(|it| it.mean - self.root_beta * it.variance.sqrt()).collect();
         let value = -self.frame.cost(&mut bounds, direction);

@@ -26,6 +26,11 @@ pub trait Merit: Send + Sync {
     /// There is an entry for each objective, with the same value and the derivatives by that one's prediction.
     fn merit(&self, predictions: &[Prediction], direction: &[f64]) -> Vec<Sensitivity>;
 
+    /// Whether it is the logarithm of a gain, which can be divided by a cost.
+    fn is_logarithmic(&self) -> bool {
+        true
+    }
+
     /// Counts a running trial's assumed targets as a result.
     fn assume(&mut self, _targets: &[f64]) {}
 
@@ -49,7 +54,7 @@ pub enum Caution {
 pub struct Acquisition {
     pub merit: Box<dyn Merit>,
     /// The objectives' variances are multiplied by this.
-    inflation: f64,
+    pub inflation: f64,
     limits: Vec<Limit>,
 }
 
@@ -67,7 +72,8 @@ impl Acquisition {
         let wall = surrogate.failure_wall().map(|wall| if caution == Caution::Usual { wall } else { 0.0 });
         let failure = wall.map(|wall| Limit::Failure { margin: tuning.failure_margin, wall });
         let most = if caution == Caution::Running { f64::INFINITY } else { surrogate.allowance.max(1e-9).ln() };
-        let seconds = surrogate.cost().map(|_| Limit::Seconds { weight: tuning.cost_weight, most });
+        let weight = if self.merit.is_logarithmic() { tuning.cost_weight } else { 0.0 };
+        let seconds = surrogate.cost().map(|_| Limit::Seconds { weight, most });
         self.limits = surrogate.constraints().map(constraint).chain(failure).chain(seconds).collect();
     }
 

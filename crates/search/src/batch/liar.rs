@@ -49,7 +49,9 @@ impl Liar {
         let worst = || models[0].estimates.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         let incumbent = front.members().first().map_or_else(worst, |(_, best)| best[0]);
         let tails = models[0].posterior().tails();
-        let inflation = surrogate.tuning.inflation + surrogate.tuning.early_inflation / history.len() as f64;
+        let tuning = &surrogate.tuning;
+        let usual = if history.progress.horizon().is_some() { tuning.curve_inflation } else { tuning.inflation };
+        let inflation = usual + tuning.early_inflation / history.len() as f64;
         let (acquisition, origin) = match options.strategy {
             Strategy::Pi => (Acquisition::new(Probable { incumbent, tails }, inflation, surrogate), Origin::Pi),
             // β says how far to trust the model.

@@ -216,7 +216,7 @@ impl Model {
         };
         self.process = Process::new(hyper.clone());
         if is_large {
-            self.members_due = count + (self.members.len() / self.tuning.refits_per_doubling).max(1);
+            self.members_due = count + (self.members.len() / self.tuning.refits_per_doubling.max(1)).max(1);
         }
         if is_due {
             self.learned_at = count;

@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef};
 use krige_gp::{Draw, Gp, Hyper, Paths, Prediction, Sensitivity, Singular, Tails};
 
-use super::stages::ends;
+use super::stages::{ends, luck};
 use crate::Random;
 
 /// Predictions that can be differentiated. Points are columns.
@@ -73,6 +73,11 @@ impl Process {
         Ok(())
     }
 
+    /// Takes out of a prediction the part that no choice of point can bring. Chasing that would be a lottery.
+    fn without_luck(&self, Prediction { mean, variance }: Prediction) -> Prediction {
+        Prediction { mean, variance: (variance - luck(self.gp.hyper())).max(1e-9 * variance) }
+    }
+
     /// Forgets all but the first so many results.
     pub fn truncate(&mut self, results: usize) {
         self.observed = self.observed.min(results);
@@ -103,7 +108,8 @@ fn by_place(dim: usize, (values, mut gradients): (Vec<f64>, Mat<f64>)) -> (Vec<f
 
 impl Surface for Process {
     fn predict(&self, points: MatRef<f64>) -> Vec<Prediction> {
-        placed(self.gp.hyper().dim(), points, new_trial, |points| self.gp.predict(points))
+        let predictions = placed(self.gp.hyper().dim(), points, new_trial, |points| self.gp.predict(points));
+        predictions.into_iter().map(|prediction| self.without_luck(prediction)).collect()
     }
 
     fn differentiate(
@@ -111,10 +117,9 @@ impl Surface for Process {
         points: MatRef<f64>,
         score: &dyn Fn(usize, Prediction) -> Sensitivity,
     ) -> (Vec<f64>, Mat<f64>) {
-        by_place(
-            points.nrows(),
-            placed(self.gp.hyper().dim(), points, new_trial, |at| self.gp.differentiate(at, score)),
-        )
+        let score = |column: usize, prediction: Prediction| score(column, self.without_luck(prediction));
+        let differentiate = |points: MatRef<f64>| self.gp.differentiate(points, score);
+        by_place(points.nrows(), placed(self.gp.hyper().dim(), points, new_trial, differentiate))
     }
 }
 

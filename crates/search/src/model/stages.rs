@@ -4,18 +4,20 @@
 
 use faer::{Mat, MatRef};
 use krige_core::{Series, TrialId};
-use krige_gp::{Axis, Factor, Hyper, Kernel, LogNormal, Shape};
+use krige_gp::{Axis, Distance, Factor, Hyper, Kernel, LogNormal, Shape};
 
 use crate::Tuning;
 use crate::history::{History, Output};
 use crate::space::columns;
 
 const STEPS_PER_STAGE: f64 = 16.0;
+/// The standard deviation of the logarithm of a variance.
+const VARIANCE_SPREAD: f64 = 1.5;
 /// On the axis that tells trials apart, each lies this far from the next: far beyond any lengthscale.
 const TRIALS_APART: f64 = 1e4;
 
 /// Where a model holds a trial's value at `stage`. Trials that have not run have negative numbers.
-pub fn context(stage: f64, trial: f64) -> [f64; 2] {
+fn context(stage: f64, trial: f64) -> [f64; 2] {
     [stage, trial * TRIALS_APART]
 }
 
@@ -30,19 +32,26 @@ pub fn ends(points: MatRef<f64>, trial: impl Fn(usize) -> f64) -> Mat<f64> {
 pub fn with_stages(mut hyper: Hyper, tuning: &Tuning) -> Hyper {
     let (stage, trial) = (hyper.dim(), hyper.dim() + 1);
     let belief = |median: f64, spread: f64| LogNormal { median, spread, low: median / 300.0, high: median * 30.0 };
-    let (absent, level) = (belief(0.0, 0.0), belief(1e-9, 0.0));
-    let changing = [belief(tuning.change_length, tuning.stage_spread), belief(tuning.change, tuning.stage_spread)];
-    let effect = [changing[0], changing[1], belief(1.0 - tuning.change, 0.0), level];
-    let shared = [belief(tuning.shared_length, 0.0), belief(tuning.shared, 1.5), absent, level];
-    let own = [belief(tuning.own_length, tuning.stage_spread), belief(tuning.own, tuning.own_spread), absent, level];
-    let shape = |name, usual| [Shape::Matern52, Shape::Exponential][krige_gp::knob(name, usual) as usize];
+    let absent = belief(0.0, 0.0);
+    // With no sharpness, a one-coordinate term is a constant.
+    let level = belief(1e-9, 0.0);
+    let change_length = belief(tuning.change_length, tuning.stage_spread);
+    let effect = [change_length, belief(tuning.change, tuning.stage_spread), belief(1.0 - tuning.change, 0.0), level];
+    let shared = [belief(tuning.shared_length, 0.0), belief(tuning.shared, VARIANCE_SPREAD), absent, level];
+    let own = [belief(tuning.own_length, tuning.stage_spread), belief(tuning.own, VARIANCE_SPREAD), absent, level];
     for term in &mut hyper.kernel.terms {
-        term.push(Factor::of_context(vec![stage], shape("ESHAPE", 0.0), effect));
+        term.push(Factor::of_context(vec![stage], Shape::Matern52, effect));
     }
-    hyper.kernel.terms.push(vec![Factor::of_context(vec![stage], shape("SSHAPE", 1.0), shared)]);
-    hyper.kernel.terms.push(vec![Factor::of_context(vec![stage, trial], shape("OSHAPE", 1.0), own)]);
+    hyper.kernel.terms.push(vec![Factor::of_context(vec![stage], Shape::Exponential, shared)]);
+    hyper.kernel.terms.push(vec![Factor::of_context(vec![stage, trial], Shape::Exponential, own)]);
     hyper.axes = hyper.axes.iter().copied().chain([Axis::Context; 2]).collect();
     hyper
+}
+
+/// The variance of a trial's own wandering, which is 0 without stages.
+pub fn luck(hyper: &Hyper) -> f64 {
+    let own = hyper.kernel.terms.last().map(|term| &term[0]).filter(|factor| factor.beliefs.is_some());
+    own.and_then(Factor::plain).map_or(0.0, Distance::variance)
 }
 
 pub fn without_stages(hyper: &Hyper) -> Hyper {
@@ -75,7 +84,7 @@ impl<'a> Rows<'a> {
             };
             let is_stopped = curve.is_some() && history.is_stopped(result);
             if !is_stopped {
-                self.add(position, 0.0, id, value);
+                self.add(position, f64::INFINITY, id, value);
             }
             curve.inspect(|curve| self.add_curve(position, id, curve, is_stopped));
         }
@@ -92,9 +101,8 @@ impl<'a> Rows<'a> {
     /// Its values at the marks, which are the same for all trials so that those can be compared.
     fn add_curve(&mut self, position: &[f64], id: TrialId, curve: &Series, with_last: bool) {
         let (Some(horizon), Some((last, loss))) = (self.horizon, curve.last()) else { return };
-        let stage = |step: f64| (step / horizon).log(STEPS_PER_STAGE).min(0.0);
         if with_last {
-            self.add(position, stage(last), id, loss);
+            self.add(position, last, id, loss);
         }
         let spacing = self.tuning.mark_spacing;
         let marks = (1..).map(|mark| horizon / spacing.powi(mark));
@@ -102,14 +110,16 @@ impl<'a> Rows<'a> {
         for step in marks.filter(|&step| step * spacing.sqrt() <= last).take(self.tuning.marks) {
             // The step of a report, since the line between two says little where they are far apart.
             if let Some(&(step, loss)) = curve.since(step).first().filter(|point| point.0 < last.min(step * spacing)) {
-                self.add(position, stage(step), id, loss);
+                self.add(position, step, id, loss);
             }
         }
     }
 
-    fn add(&mut self, position: &[f64], stage: f64, id: TrialId, value: f64) {
+    /// A final value's step is infinite.
+    fn add(&mut self, position: &[f64], step: f64, id: TrialId, value: f64) {
         self.coordinates.extend(position);
-        self.coordinates.extend(self.horizon.iter().flat_map(|_| context(stage, id.into())));
+        let stage = |horizon: &f64| (step / horizon).log(STEPS_PER_STAGE).min(0.0);
+        self.coordinates.extend(self.horizon.iter().flat_map(|horizon| context(stage(horizon), id.into())));
         self.values.push(value);
     }
 

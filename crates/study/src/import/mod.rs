@@ -173,8 +173,10 @@ impl Study {
     /// An outcome that was told before stays on its attempt, and the new one gets an attempt of its own.
     fn decide(&mut self, id: TrialId, outcome: Outcome) {
         let (state, metrics) = result_of(&outcome);
-        let metrics = metrics.clone();
         let old = self.trial(id);
+        let is_first_result = state == TrialState::Completed && old.state == TrialState::Running;
+        let metrics =
+            if is_first_result { self.spec().result(metrics.clone(), &old.progress) } else { metrics.clone() };
         // A curve that led to a wrong result would go on stopping other trials, and misleading forecasts.
         let is_wrong = |name: &str| {
             old.metrics.get(name).is_some_and(|&it| metrics.get(name).is_none_or(|&new| !is_close(it, new)))

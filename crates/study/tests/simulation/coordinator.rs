@@ -2,7 +2,7 @@
 
 use krige_core::{Changes, Origin, Outcome, Report, StudyRecord, StudyState, Trial, TrialId};
 use krige_search::Searcher;
-use krige_study::{Ask, Refusal, Study};
+use krige_study::{Ask, Heard, Refusal, Study};
 
 use crate::promises;
 
@@ -89,13 +89,11 @@ impl Coordinator {
                 Reply::Told { held, outcome, is_taken: told.is_ok() }
             }
             Request::Heartbeat(all) => {
-                let judge = |study: &Study, trial: &Trial| {
-                    let stops = Searcher::judge(study.spec(), study.trials(), trial, study.counts().stopped);
-                    promises::check_verdict(study.trials(), trial, stops);
-                    stops
+                let unwanted = |(held, progress): (Held, _)| {
+                    let heard = study.heartbeat(held.0, &held.1, progress);
+                    let stops = heard == Heard::Progress && study.spec().stopping.is_some() && judge(study, held.0);
+                    (stops || heard == Heard::Unwanted).then_some(held)
                 };
-                let unwanted =
-                    |(held, progress): (Held, _)| (!study.heartbeat(held.0, &held.1, progress, judge)).then_some(held);
                 Reply::Stop(all.into_iter().filter_map(unwanted).collect())
             }
             Request::Retry(held) => {
@@ -108,4 +106,13 @@ impl Coordinator {
             }
         }
     }
+}
+
+/// Returns whether the trial was stopped.
+fn judge(study: &mut Study, id: u32) -> bool {
+    let mut searcher = Searcher::new(study.spec(), 0);
+    study.trials().iter().for_each(|trial| searcher.observe_trial(trial.clone()));
+    let stop = searcher.judge(&[id]).pop();
+    promises::check_verdict(study.trials(), study.trial(id), stop.is_some());
+    stop.map(|stop| study.stop_by_rule(id, stop.reason)).is_some()
 }

@@ -27,6 +27,8 @@ pub struct Stop {
     pub trial: TrialId,
     /// By which rule, at which step, and on what evidence.
     pub reason: String,
+    /// The last step of a whole trial, if that is known. One that has meanwhile got there should keep its result.
+    pub whole: Option<f64>,
 }
 
 /// What judging remembers.
@@ -72,11 +74,12 @@ impl Searcher {
     /// Whatever the rule, a trial that no other has beaten at any step goes on.
     pub fn judge(&mut self, trials: &[TrialId]) -> Vec<Stop> {
         let Some(stopping) = self.spec.stopping.clone() else { return Vec::new() };
+        let whole = self.history.progress.whole();
         let mut stops = Vec::new();
         let mut stop = |trial: TrialId, step: f64, evidence: String| {
             let reason =
                 format!("stopped by the rule `{}` at {}: {evidence}", stopping.rule(), at_step(&stopping, step));
-            stops.push(Stop { trial, reason });
+            stops.push(Stop { trial, reason, whole });
         };
         let mut undecided = Vec::new();
         for &id in trials {

@@ -1,17 +1,20 @@
 //! The rule `auto`: a trial goes on while the rest of it is a better use of its worker than a new point.
 
-use krige_core::{Lie, SearchOptions, Strategy, TrialId, dominates};
+use krige_core::{Lie, Objective, SearchOptions, Strategy, TrialId, dominates};
 use krige_gp::{Prediction, Singular};
 use rand::SeedableRng;
 
 use crate::Random;
 use crate::acquisition::Caution;
 use crate::batch::Liar;
+use crate::model::Model;
 use crate::policy::Searcher;
 use crate::space::columns;
 
 /// So many of the latest pending trials are assumed while the best new point is looked for.
 const MOST_ASSUMED: usize = 64;
+/// A lucky end is so many standard deviations better than the forecast.
+const HOPE: f64 = 2.0;
 
 /// The best new point, which a running trial must match.
 #[derive(Clone, Copy)]
@@ -43,29 +46,39 @@ impl Searcher {
         let front = self.surrogate.front(&self.history);
         let mut rng = Random::seed_from_u64(self.seed);
         rng.set_stream(!(self.history.used.len() as u64));
-        // Whatever the strategy, expected improvement is the measure that can be set against a cost.
-        let options = SearchOptions { strategy: Strategy::Ei, ..self.spec.search.clone() };
-        let mut liar = Liar::new(&options, Lie::Believer, &self.history, &mut self.surrogate, &mut rng)?;
-        let expected = || prospects.iter().filter_map(|prospect| prospect.targets.as_ref());
-        expected().for_each(|targets| liar.acquisition.merit.assume(targets));
-        let rival = self.rival(&mut liar, &mut rng)?;
-        liar.acquisition.set_caution(Caution::Running, &self.surrogate);
+        let expected = || prospects.iter().filter_map(|prospect| prospect.targets.as_deref());
+        let rival = self.rival(expected(), &mut rng)?;
+
+        // A trial is measured against results rather than forecasts, as long as there are any: its result is sure
+        // to count, whatever becomes of the others.
+        let mut acquisition = self.improvement(&mut rng)?.acquisition;
+        if front.members().is_empty() {
+            expected().for_each(|targets| acquisition.merit.assume(targets));
+        }
+        acquisition.set_caution(Caution::Running, &self.surrogate);
+        acquisition.inflation = 1.0;
+        let direction = acquisition.merit.direction(&mut rng);
 
         let (tuning, progress) = (&self.surrogate.tuning, &self.history.progress);
-        let can_finish = rival.seconds < self.history.allowance;
-        let bar = rival.worth + if can_finish { tuning.rival_weight } else { tuning.last_rival_weight }.ln();
-        let direction = liar.acquisition.merit.direction(&mut rng);
+        let is_strong = rival.seconds < self.history.allowance && self.spec.search.strategy.uses_model();
+        let bar = rival.worth + if is_strong { tuning.rival_weight } else { tuning.last_rival_weight }.ln();
+        let others = || front.members().iter().map(|(_, targets)| targets.as_slice()).chain(expected());
+        let is_expected_to_win = |own: &[f64]| !others().any(|other| dominates(other, own));
         let finding = |&(id, step): &(TrialId, f64)| {
             let prospect = prospects.iter().find(|prospect| prospect.id == id)?;
-            let others = || front.members().iter().map(|(_, targets)| targets).chain(expected());
-            let is_expected_to_win = |own: &Vec<f64>| !others().any(|other| dominates(other, own));
             let predictions = Vec::from_iter(prospect.predictions.iter().map(|&prediction| vec![prediction]));
-            let worth = -liar.acquisition.costs(&predictions, &direction)[0];
+            let worth = -acquisition.costs(&predictions, &direction)[0];
             let rest = if progress.whole().is_some() { 1.0 - progress.share(step) } else { 1.0 };
-            let stops = worth - rest.ln() < bar && !prospect.targets.as_ref().is_some_and(is_expected_to_win);
-            stops.then(|| self.evidence(prospect))
+            let stops = worth - rest.ln() < bar && !prospect.targets.as_deref().is_some_and(is_expected_to_win);
+            stops.then(|| self.evidence(prospect, &prospects))
         };
         Ok(trials.iter().map(finding).collect())
+    }
+
+    /// Whatever the strategy, expected improvement is the measure that can be set against a cost.
+    fn improvement(&mut self, rng: &mut Random) -> Result<Liar, Singular> {
+        let options = SearchOptions { strategy: Strategy::Ei, ..self.spec.search.clone() };
+        Liar::new(&options, Lie::Believer, &self.history, &mut self.surrogate, rng)
     }
 
     /// Of the running trials that the models heed.
@@ -84,14 +97,15 @@ impl Searcher {
         ids.iter().enumerate().map(prospect).collect()
     }
 
-    fn rival(&mut self, liar: &mut Liar, rng: &mut Random) -> Result<Rival, Singular> {
-        let Self { history, surrogate, judge, .. } = self;
-        let found_at = (history.len(), history.used.len());
-        if let Some(rival) =
-            judge.rival.filter(|rival| rival.found_at == found_at && krige_gp::knob("FRESH", 0.0) == 0.0)
-        {
+    /// It must improve on the targets that are `expected` of running trials too.
+    fn rival<'a>(&mut self, expected: impl Iterator<Item = &'a [f64]>, rng: &mut Random) -> Result<Rival, Singular> {
+        let found_at = (self.history.len(), self.history.used.len());
+        if let Some(rival) = self.judge.rival.filter(|rival| rival.found_at == found_at) {
             return Ok(rival);
         }
+        let mut liar = self.improvement(rng)?;
+        expected.for_each(|targets| liar.acquisition.merit.assume(targets));
+        let Self { history, surrogate, judge, .. } = self;
         let pending = Vec::from_iter(history.pending.values().rev().take(MOST_ASSUMED).cloned());
         liar.assume(history, surrogate, &pending)?;
         // With no point left to try, nothing is a better use of a worker.
@@ -106,7 +120,34 @@ impl Searcher {
         Ok(*judge.rival.insert(rival))
     }
 
-    fn evidence(&self, prospect: &Prospect) -> String {
-        format!("{:?}", prospect.targets)
+    /// Its forecast, against the best result or the best forecast of the `others`.
+    fn evidence(&self, prospect: &Prospect, others: &[Prospect]) -> String {
+        let history = &self.history;
+        let compare = |(index, (objective, model)): (usize, (&Objective, &Model))| {
+            let show = |loss: f64| rounded(objective.signed(loss));
+            let Prediction { mean, variance } = prospect.predictions[index];
+            let [end, hope] =
+                [0.0, HOPE].map(|deviations| show(model.scale.loss(mean - deviations * variance.sqrt(), 0.0)));
+            let best = history.front.members().iter().map(|(_, losses)| losses[index]).reduce(f64::min);
+            let expected =
+                others.iter().filter_map(|other| Some(model.scale.loss(other.targets.as_ref()?[index], 0.0)));
+            let rival = match (best, expected.reduce(f64::min)) {
+                (Some(best), Some(expected)) if expected < best => {
+                    format!("; the best is {}, and a running trial is forecast at {}", show(best), show(expected))
+                }
+                (Some(best), _) => format!("; the best is {}", show(best)),
+                (None, Some(expected)) => format!("; the best forecast is {}", show(expected)),
+                (None, None) => String::new(),
+            };
+            format!("`{}` is forecast to end at {end}, or with luck {hope}{rival}", objective.name)
+        };
+        let objectives = self.spec.objectives.iter().zip(self.surrogate.objectives());
+        let breach = prospect.targets.is_none().then(|| "it is expected to break a constraint".to_owned());
+        Vec::from_iter(objectives.enumerate().map(compare).chain(breach)).join(". ")
     }
+}
+
+/// To four significant digits.
+fn rounded(value: f64) -> f64 {
+    format!("{value:.3e}").parse().expect("it is a number")
 }
