@@ -108,7 +108,7 @@ class Tuned(Optimiser):
         if self.left is not None:
             self.left -= seconds - self.costs.get(handle[0], 0)
             self.costs[handle[0]] = seconds
-            self.searcher.allow(self.left / self.workers)
+            self.searcher.allow(self.left / self.workers, self.left)
 
     def should_stop(self, handle: Any, step: int, value: float) -> bool:
         if not self.stops:

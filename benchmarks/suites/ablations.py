@@ -36,6 +36,12 @@ PARTS: dict[str, dict[str, Any]] = {
     "latest and far members": {"tuning": {"latest_share": 0, "far_share": 0}},
     "a finer prior for many": {"tuning": {"many_results": 10**9}},
     "second chances": {"tuning": {"second_chance_wait": 0}},
+    "stopping": {"tuning": {}, "rule": None},
+    "the model's verdicts": {"tuning": {}, "rule": "asha"},
+    "earlier values of a curve": {"tuning": {"marks": 0}},
+    "bolder search": {"tuning": {"curve_inflation": 1.2, "curve_bowl": 0.6}},
+    "settling stopped trials": {"tuning": {"settled": 0}},
+    "the weight of cost": {"tuning": {"cost_weight": 0}},
 }
 
 

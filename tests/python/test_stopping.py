@@ -72,12 +72,15 @@ def test_steps_may_be_far_apart_and_end_anywhere(steps):
     assert bowl(study.best.params) < 0.002
 
 
-def test_a_reason_has_the_rule_the_step_and_a_forecast_near_the_truth():
-    pattern = r"stopped by the rule `auto` at step \d+: `y` is forecast to end at (\S+), or with luck \S+; the best is"
-    found = [(re.match(pattern, it.reason), bowl(it.params)) for it in stopped(run(create(), falling))]
-    errors = sorted(abs(float(match[1]) - truth) for match, truth in found if match)
-    # Each was stopped at a value at least 0.02 above its end.
-    assert len(errors) >= 10 and errors[len(errors) // 2] < 0.01
+def test_a_reason_has_the_rule_the_step_and_a_forecast_against_the_best():
+    forecast = r"`y` is forecast to end at about (\S+), likely from (\S+) to (\S+); the best is ([^,]+)"
+    trials = run(create(), falling)
+    found = [(re.match(rf"stopped by the rule `auto` at step \d+: {forecast}", it.reason), it) for it in stopped(trials)]
+    found = [(*map(float, match.groups()), it) for match, it in found if match]
+    assert len(found) >= 10
+    results = [pytest.approx(it.metrics["y"], rel=1e-3) for it in trials if it.state == "completed"]
+    assert all(low <= end <= high and best in results for end, low, high, best, _ in found)
+    assert sum(low <= bowl(it.params) <= high for _, low, high, _, it in found) > 0.7 * len(found)
 
 
 def test_with_the_best_step_a_curve_that_overfits_counts_at_its_lowest():
@@ -89,7 +92,7 @@ def test_with_the_best_step_a_curve_that_overfits_counts_at_its_lowest():
 def test_it_works_with_constraints_conditions_and_several_objectives():
     params = {"x": UNIT, "z": UNIT, "kind": {"type": "choice", "values": ["a", "b"]}, "w": UNIT | {"when": {"kind": "b"}}}
     study = create(objectives={"y": "minimize", "size": "minimize"}, constraints=["load <= 0.7"], params=params)
-    curve = lambda p, step: {"y": falling(p, step) + 0.2 * p.get("w", 1), "size": p["x"], "load": p["x"]}  # noqa: E731
+    curve = lambda p, step: {"y": falling(p, step) + 0.2 * p.get("w", 1), "size": p["x"] + p["z"] / 10, "load": p["x"]}  # noqa: E731
     assert len(stopped(run(study, curve, trainings=40))) >= 5
     front = sorted(study.best, key=lambda it: it.params["x"])
     assert front[0].params["x"] < 0.1 and 0.6 < front[-1].params["x"] <= 0.7

@@ -20,7 +20,7 @@ pub use domain::{Domain, Steps};
 pub use model::{Forecast, ModelReport};
 pub use named::{Given, Named};
 pub use pareto::{Front, dominates};
-pub use record::{Changes, Counts, Pause, Provenance, StudyRecord, StudyState, Summary};
+pub use record::{Allowance, Changes, Counts, Pause, Provenance, StudyRecord, StudyState, Summary};
 pub use space::{Condition, INACTIVE, Param, Params, ParamsError, Point, Space};
 pub use spec::{
     Beta, Direction, Estimator, Fixed, Kernel, Launch, Lie, Macro, Objective, Process, SearchOptions, Spec, SpecError,

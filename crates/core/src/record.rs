@@ -41,6 +41,20 @@ impl StudyRecord {
     }
 }
 
+/// The seconds that one more trial may cost, if it is to end within a study's limits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Allowance {
+    /// While the other workers go on too.
+    pub share: f64,
+    /// If it is the last to start.
+    pub most: f64,
+}
+
+impl Allowance {
+    pub const UNLIMITED: Self = Self { share: f64::INFINITY, most: f64::INFINITY };
+    pub const NOTHING: Self = Self { share: 0.0, most: 0.0 };
+}
+
 /// What one commit writes.
 #[derive(Clone, Debug)]
 pub struct Changes {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use krige_core::{Origin, Report, Spec, Trial, TrialId, TrialState};
+use krige_core::{Allowance, Origin, Report, Spec, Trial, TrialId, TrialState};
 use krige_search::{self as search, Batch, Score, Status, Tuning, loss_curves};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -78,9 +78,9 @@ impl Searcher {
         stops.into_iter().next().map(|stop| stop.reason)
     }
 
-    /// Says how many seconds one more trial may cost.
-    fn allow(&self, py: Python<'_>, seconds: f64) {
-        py.detach(|| self.searcher().allow(seconds));
+    /// As [`search::Searcher::allow`].
+    fn allow(&self, py: Python<'_>, share: f64, most: f64) {
+        py.detach(|| self.searcher().allow(Allowance { share, most }));
     }
 
     /// The points, which are fewer once the space is used up; and why the model was passed over, if it was.

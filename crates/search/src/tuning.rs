@@ -96,6 +96,8 @@ pub struct Tuning {
     pub curve_members: usize,
     /// In place of `inflation`. Search can be bolder, since a bad point is soon stopped.
     pub curve_inflation: f64,
+    /// In place of `bowl`, for the same reason.
+    pub curve_bowl: f64,
     /// Beside its last value, a curve gives the model those at marks this many times apart.
     pub mark_spacing: f64,
     /// It gives so many of those at most, the latest.
@@ -120,6 +122,10 @@ pub struct Tuning {
     pub judging_spacing: f64,
     /// Unless `min_step` is given, no trial stops before a whole one's length divided by this.
     pub earliest_divisor: f64,
+    /// Nor does `auto` stop one after this share of it. Little would be saved, and curves may change at their ends.
+    pub latest_stop: f64,
+    /// New points are chosen as if so many of the latest stopped trials had ended as forecast.
+    pub settled: usize,
     /// A trial goes on while the rest of it promises this many times as much, for its cost, as a new point.
     pub rival_weight: f64,
     /// In place of that, once no new trial could finish, or if no model chooses them.
@@ -172,7 +178,8 @@ impl Default for Tuning {
             draw_steps: 12,
             refits_per_doubling: 16,
             curve_members: 80,
-            curve_inflation: 1.9,
+            curve_inflation: 4.0,
+            curve_bowl: 0.2,
             mark_spacing: 2.3,
             marks: 2,
             first_mark_divisor: 32.0,
@@ -185,9 +192,11 @@ impl Default for Tuning {
             own_length: 0.7,
             judging_spacing: 1.2,
             earliest_divisor: 27.0,
-            rival_weight: 0.35,
+            latest_stop: 0.7,
+            settled: 32,
+            rival_weight: 0.4,
             last_rival_weight: 0.01,
-            cost_weight: 0.6,
+            cost_weight: 0.8,
             cost_smoothness: 3.0,
         }
     }
@@ -198,6 +207,7 @@ impl Tuning {
     pub(crate) fn for_curves(&self) -> Self {
         Self {
             members: self.curve_members,
+            bowl: self.curve_bowl,
             refits_per_doubling: self.refits_per_doubling / 3,
             many_results: self.many_results.saturating_mul(3),
             ..*self

@@ -1,9 +1,7 @@
 //! Ends a study at its target, its time limit or its compute limit. Trials that are running then still finish.
 
-use std::time::Duration;
-
 use humantime::format_duration;
-use krige_core::{Millis, Origin, Spec};
+use krige_core::{Allowance, Millis, Origin, Spec};
 
 use crate::Study;
 
@@ -37,17 +35,18 @@ impl Study {
         if free.is_zero() { 0 } else { (free.div_duration_f64(self.cheapest()) + SLACK) as usize }
     }
 
-    /// The most seconds that one more trial may cost, if it is to end within the limits while the other workers go on.
-    /// 0 if no more will start.
-    pub fn allowance(&self) -> f64 {
+    pub fn allowance(&self) -> Allowance {
         if self.is_spent() {
-            return 0.0;
+            return Allowance::NOTHING;
         }
-        let by_compute = self.compute_left().map(|left| left / (self.counts.running + 1));
         let is_by_clock = self.spec().cost.as_ref().is_none_or(|cost| cost == Spec::DURATION);
-        let by_time =
-            self.deadline().filter(|_| is_by_clock).map(|end| Duration::from_millis(end.saturating_sub(self.now)));
-        by_compute.into_iter().chain(by_time).min().map_or(f64::INFINITY, |most| most.as_secs_f64())
+        let deadline = self.deadline().filter(|_| is_by_clock);
+        let time = deadline.map_or(f64::INFINITY, |end| end.saturating_sub(self.now) as f64 / 1000.0);
+        let compute = self.compute_left().map_or(f64::INFINITY, |left| left.as_secs_f64());
+        Allowance {
+            share: time.min(compute / f64::from(self.counts.running + 1)),
+            most: time.min(compute - self.compute.total.promised.as_secs_f64()),
+        }
     }
 
     pub(crate) fn has_met_a_limit(&self) -> bool {

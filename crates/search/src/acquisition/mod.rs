@@ -10,6 +10,7 @@ mod improvement;
 mod risk;
 
 use faer::{Mat, MatRef};
+use krige_core::Allowance;
 use krige_gp::{Prediction, Sensitivity};
 
 pub use self::bound::Bound;
@@ -71,9 +72,9 @@ impl Acquisition {
             |model: &Model| Limit::Constraint { noise: model.posterior().noise(), penalty: tuning.draw_penalty };
         let wall = surrogate.failure_wall().map(|wall| if caution == Caution::Usual { wall } else { 0.0 });
         let failure = wall.map(|wall| Limit::Failure { margin: tuning.failure_margin, wall });
-        let most = if caution == Caution::Running { f64::INFINITY } else { surrogate.allowance.max(1e-9).ln() };
+        let allowance = if caution == Caution::Running { Allowance::UNLIMITED } else { surrogate.allowance };
         let weight = if self.merit.is_logarithmic() { tuning.cost_weight } else { 0.0 };
-        let seconds = surrogate.cost().map(|_| Limit::Seconds { weight, most });
+        let seconds = surrogate.cost().map(|_| Limit::Seconds { weight, allowance });
         self.limits = surrogate.constraints().map(constraint).chain(failure).chain(seconds).collect();
     }
 

@@ -1,11 +1,14 @@
 //! What it costs a point that it may break a constraint on metrics, fail, or take long.
 
+use krige_core::Allowance;
 use krige_gp::{Prediction, Sensitivity, Tails};
 
 use crate::model::BLUR;
 
-/// How steeply a point is held back once it is expected to end beyond the study's limit.
-const OVERRUN_WALL: f64 = 20.0;
+/// How steeply a point is held back beyond its share of the seconds that are left, and beyond all of them.
+const OVERRUN_WALLS: [f64; 2] = [20.0, 1e9];
+/// The logarithm of a cost is taken to be known to within this.
+const COST_ERROR: f64 = 0.05;
 
 /// An output that must come out low.
 pub enum Limit {
@@ -14,8 +17,8 @@ pub enum Limit {
     /// A failed trial shows little, and once the rest is well searched no chance is small enough to outweigh the gain
     /// that a failing region seems to hold. So there is a `wall`, `margin` standard deviations before the edge.
     Failure { margin: f64, wall: f64 },
-    /// The logarithm of a trial's seconds counts with this `weight`, and should not be above `most`.
-    Seconds { weight: f64, most: f64 },
+    /// The logarithm of a trial's seconds counts with this `weight`.
+    Seconds { weight: f64, allowance: Allowance },
 }
 
 impl Limit {
@@ -29,10 +32,17 @@ impl Limit {
                 let chance = Tails::Normal.log_chance(Prediction { mean, variance: variance + noise }, 0.0);
                 Sensitivity { value: -chance.value, by_mean: -chance.by_mean, by_variance: -chance.by_variance }
             }
-            Self::Seconds { weight, most } => {
-                let slope = if mean > most { OVERRUN_WALL } else { 0.0 };
-                let value = weight * mean + OVERRUN_WALL * (mean - most).max(0.0);
-                Sensitivity { value, by_mean: weight + slope, by_variance: 0.0 }
+            Self::Seconds { weight, allowance } => {
+                let mut risk = Sensitivity { value: weight * mean, by_mean: weight, by_variance: 0.0 };
+                for (seconds, wall) in [allowance.share, allowance.most].into_iter().zip(OVERRUN_WALLS) {
+                    let over = mean - seconds.ln() - COST_ERROR;
+                    // With nothing left, no point is better than another for it.
+                    if over > 0.0 && over.is_finite() {
+                        risk.value += wall * over;
+                        risk.by_mean += wall;
+                    }
+                }
+                risk
             }
             Self::Failure { margin, wall } => {
                 let variance = variance + BLUR;

@@ -7,7 +7,7 @@ mod status;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use faer::Mat;
-use krige_core::{Front, Point, Series, Spec, TrialId};
+use krige_core::{Allowance, Front, Point, Series, Spec, TrialId};
 
 use self::curves::{length, outline};
 pub use self::progress::Progress;
@@ -61,8 +61,7 @@ pub struct History {
     pub backlog: usize,
     /// The best of the results that [count](Self::counts).
     pub front: Front<usize>,
-    /// The most seconds that one more trial may take, if it is to end within the study's limits.
-    pub allowance: f64,
+    pub allowance: Allowance,
     pub failures: usize,
     pub has_costs: bool,
     /// Whether any two results differ.
@@ -116,7 +115,7 @@ impl History {
             backlog: 0,
             front: Front::default(),
             progress: Progress::new(spec),
-            allowance: f64::INFINITY,
+            allowance: Allowance::UNLIMITED,
             failures: 0,
             has_costs: false,
             is_varied: false,

@@ -8,6 +8,7 @@ use crate::history::History;
 use crate::model::{Surrogate, untimed};
 
 const MOST_CURVES: usize = 200;
+const WIDEST_GAP: f64 = 100.0;
 
 /// Of more trials than a model of curves can hold, the stopped ones that it leaves out get no value.
 pub fn forecast_stopped(spec: &Spec, history: &mut History) -> Result<(), Singular> {
@@ -16,7 +17,9 @@ pub fn forecast_stopped(spec: &Spec, history: &mut History) -> Result<(), Singul
         return Ok(());
     }
     let options = SearchOptions { kernel: Kernel::Auto, refit_every: Some(1), ..spec.search.clone() };
-    let mut surrogate = Surrogate::new(&options, &Tuning { curve_members: MOST_CURVES, ..Tuning::default() }, history);
+    // Search cares only for the order of bad values, but here they should be near the truth.
+    let tuning = Tuning { curve_members: MOST_CURVES, rank_reach: 0.0, widest_gap: WIDEST_GAP, ..Tuning::default() };
+    let mut surrogate = Surrogate::new(&options, &tuning, history);
     surrogate.update(history, &untimed())?;
     for (objective, model) in surrogate.objectives().iter().enumerate() {
         for &result in &stopped {

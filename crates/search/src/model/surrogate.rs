@@ -1,6 +1,6 @@
 //! The models of a study together: one for each objective, each constraint on metrics, and failure.
 
-use krige_core::{Front, SearchOptions};
+use krige_core::{Allowance, Front, SearchOptions};
 use krige_gp::Singular;
 use rayon::prelude::*;
 
@@ -26,7 +26,7 @@ pub struct Surrogate {
     /// The history's, when the models were made.
     horizon: Option<f64>,
     /// The history's, at the last update.
-    pub allowance: f64,
+    pub allowance: Allowance,
 }
 
 impl Surrogate {
@@ -42,7 +42,7 @@ impl Surrogate {
             failure: None,
             cost: None,
             horizon: history.progress.horizon(),
-            allowance: f64::INFINITY,
+            allowance: Allowance::UNLIMITED,
         }
     }
 
@@ -71,6 +71,18 @@ impl Surrogate {
             || failure.as_mut().map_or(Ok(()), |model| model.update(history, &anchors, around_fit)),
         );
         of_outputs.and(of_failure)
+    }
+
+    /// Has the objectives' models assume that the latest stopped trials would have ended as forecast. Otherwise the
+    /// doubt about their ends draws new trials to the same places, only to be stopped again.
+    pub fn settle_stopped(&mut self, history: &History) -> Result<(), Singular> {
+        for model in &mut self.models[..self.objectives] {
+            let mut stopped = Vec::from_iter(model.members.iter().copied().filter(|&it| history.is_stopped(it)));
+            stopped.sort_unstable();
+            let latest = history.gather(&stopped[stopped.len().saturating_sub(self.tuning.settled)..]);
+            model.posterior_mut().assume(latest.as_ref(), &mut |predicted| predicted.mean)?;
+        }
+        Ok(())
     }
 
     /// Has the next update choose and fit the members anew, though no result is new.

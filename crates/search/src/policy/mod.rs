@@ -6,7 +6,7 @@ mod stopping;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use krige_core::{Point, Spec, Trial, TrialId};
+use krige_core::{Allowance, Point, Spec, Trial, TrialId};
 use krige_gp::Singular;
 
 pub use self::proposing::{Batch, Proposal};
@@ -80,9 +80,9 @@ impl Searcher {
         }
     }
 
-    /// Says how many seconds one more trial may cost, if it is to end within the study's limits; 0 if none will start.
-    pub fn allow(&mut self, seconds: f64) {
-        self.history.allowance = seconds;
+    /// Says what remains of the study's limits.
+    pub fn allow(&mut self, allowance: Allowance) {
+        self.history.allowance = allowance;
     }
 
     /// `count` points that keep the constraints on parameters, unless the space runs out.

@@ -182,6 +182,7 @@ impl Searcher {
             lie => lie,
         };
         let mut liar = Liar::new(options, lie, history, surrogate, &mut batch.rng)?;
+        surrogate.settle_stopped(history)?;
         let latest = history.pending.values().rev().take(if scored > 0 { MOST_ASSUMED } else { most_for_auto });
         let started = batch.proposals.iter().filter_map(|it| history.cube.encode(&it.point)).take(most_for_auto);
         let running = Vec::from_iter(latest.rev().cloned().chain(started));

@@ -132,9 +132,10 @@ impl Searcher {
         let has_model = self.history.is_informed(History::FEWEST_RESULTS) && progress.horizon().is_some();
         let hearing = if stopping.rule() == StoppingRule::Auto && has_model {
             let is_due = self.judge.passed.get(&id).is_none_or(|&passed| step >= passed * tuning.judging_spacing);
+            let is_late = progress.whole().is_some_and(|whole| step > tuning.latest_stop * whole);
             // Someone must get to the end, to show where that is.
             let is_pathfinder = progress.whole().is_none() && last_step >= progress.longest();
-            (is_due && !is_pathfinder && self.history.pending.contains_key(&id))
+            (is_due && !is_late && !is_pathfinder && self.history.pending.contains_key(&id))
                 .then_some(Hearing::ForTheModel { step })
         } else {
             rules::why_behind(&field, stopping, earliest, step).map(|evidence| Hearing::Stops { step, evidence })

@@ -13,8 +13,8 @@ use crate::space::columns;
 
 /// So many of the latest pending trials are assumed while the best new point is looked for.
 const MOST_ASSUMED: usize = 64;
-/// A lucky end is so many standard deviations better than the forecast.
-const HOPE: f64 = 2.0;
+/// The likely ends are within so many standard deviations of the forecast.
+const REACH: f64 = 2.0;
 
 /// The best new point, which a running trial must match.
 #[derive(Clone, Copy)]
@@ -60,7 +60,7 @@ impl Searcher {
         let direction = acquisition.merit.direction(&mut rng);
 
         let (tuning, progress) = (&self.surrogate.tuning, &self.history.progress);
-        let is_strong = rival.seconds < self.history.allowance && self.spec.search.strategy.uses_model();
+        let is_strong = rival.seconds < self.history.allowance.share && self.spec.search.strategy.uses_model();
         let bar = rival.worth + if is_strong { tuning.rival_weight } else { tuning.last_rival_weight }.ln();
         let others = || front.members().iter().map(|(_, targets)| targets.as_slice()).chain(expected());
         let is_expected_to_win = |own: &[f64]| !others().any(|other| dominates(other, own));
@@ -106,6 +106,7 @@ impl Searcher {
         let mut liar = self.improvement(rng)?;
         expected.for_each(|targets| liar.acquisition.merit.assume(targets));
         let Self { history, surrogate, judge, .. } = self;
+        surrogate.settle_stopped(history)?;
         let pending = Vec::from_iter(history.pending.values().rev().take(MOST_ASSUMED).cloned());
         liar.assume(history, surrogate, &pending)?;
         // With no point left to try, nothing is a better use of a worker.
@@ -126,8 +127,8 @@ impl Searcher {
         let compare = |(index, (objective, model)): (usize, (&Objective, &Model))| {
             let show = |loss: f64| rounded(objective.signed(loss));
             let Prediction { mean, variance } = prospect.predictions[index];
-            let [end, hope] =
-                [0.0, HOPE].map(|deviations| show(model.scale.loss(mean - deviations * variance.sqrt(), 0.0)));
+            let [end, one, other] =
+                [0.0, -REACH, REACH].map(|z| show(model.scale.loss(mean + z * variance.sqrt(), 0.0)));
             let best = history.front.members().iter().map(|(_, losses)| losses[index]).reduce(f64::min);
             let expected =
                 others.iter().filter_map(|other| Some(model.scale.loss(other.targets.as_ref()?[index], 0.0)));
@@ -139,7 +140,8 @@ impl Searcher {
                 (None, Some(expected)) => format!("; the best forecast is {}", show(expected)),
                 (None, None) => String::new(),
             };
-            format!("`{}` is forecast to end at {end}, or with luck {hope}{rival}", objective.name)
+            let (low, high) = (one.min(other), one.max(other));
+            format!("`{}` is forecast to end at about {end}, likely from {low} to {high}{rival}", objective.name)
         };
         let objectives = self.spec.objectives.iter().zip(self.surrogate.objectives());
         let breach = prospect.targets.is_none().then(|| "it is expected to break a constraint".to_owned());
