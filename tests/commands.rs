@@ -54,7 +54,7 @@ fn choices_keep_their_identity_through_the_wire_a_restart_and_export() {
     let csv = lab.run("export s --format csv", 0).stdout;
     let cells: Vec<&str> = csv.lines().map(|line| line.split(',').nth(2).unwrap()).collect();
     assert_eq!(cells, ["c", "true", "1", r#""""1""""#, "null", "0.0001", "'=A1"]);
-    assert!(csv.starts_with("id,state,c,loss,reason\n1,completed,true,1.0,\n"));
+    assert!(csv.starts_with("id,state,c,loss,reason,duration,origin\n1,completed,true,1.0,,0."));
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn the_leader_completes_however_its_program_prints() {
 
 #[test]
 fn a_worker_whose_trials_are_stopped_early_is_not_taken_for_a_broken_one() {
-    let lab = Lab::new("budget = 15\nstopping = { min_step = 1 }", ONE_FLOAT);
+    let lab = Lab::new("budget = 15\nstopping = { rule = 'asha', min_step = 1 }", ONE_FLOAT);
     let crashes = "[ $1 -gt 3 ] && [ $(($1 % 2)) = 0 ] && exit 1";
     lab.write("trial.sh", &format!("{crashes}; echo step=1 loss=$1; [ $1 -gt 3 ] && sleep 60; echo step=2 loss=$1"));
     lab.run("run s.toml --max-trials 3 -- sh trial.sh {trial_id} {x}", 0);
@@ -100,7 +100,7 @@ fn a_run_keeps_its_compute_limit_and_says_why_each_trial_stopped() {
     }
     let sheet = lab.shell("krige export s --format csv | tee all.csv");
     assert!(sheet.starts_with("id,state,x,loss,epoch,gpu,reason,duration,origin\n"), "{sheet}");
-    lab.run("tell s --from all.csv", 0);
+    lab.run("tell s all.csv", 0);
     assert_eq!(lab.trials(), trials);
 }
 

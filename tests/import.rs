@@ -154,7 +154,7 @@ fn nothing_that_matters_is_dropped_unsaid() {
     assert!(
         lab.run("export s --format csv", 0)
             .stdout
-            .ends_with("reason,params.scale\n1,completed,1.0,5.0,30.0,0.1,,log\n2,completed,1.0,5.0,3.0,,,log\n")
+            .ends_with("reason,params.scale,duration,origin\n1,completed,1.0,5.0,30.0,0.1,,log,,added\n2,completed,1.0,5.0,3.0,,,log,,added\n")
     );
 }
 

@@ -24,7 +24,11 @@ fn an_inactive_parameter_is_left_out_of_the_command_and_the_exports() {
         (&lab.trials()[0]["params"], &lab.trials()[0]["origin"]),
         (&json!({ "optimizer": "adam" }), &json!("start"))
     );
-    assert!(lab.run("export s --format csv", 0).stdout.contains("1,completed,adam,,1.0,\n2,completed,sgd,0.25,1.0,"));
+    let sheet = lab.run("export s --format csv", 0).stdout;
+    assert!(
+        sheet.contains("\n1,completed,adam,,1.0,,0.") && sheet.contains("\n2,completed,sgd,0.25,1.0,,0."),
+        "{sheet}"
+    );
 }
 
 #[test]

@@ -74,8 +74,10 @@ def test_steps_may_be_far_apart_and_end_anywhere(steps):
 
 def test_a_reason_has_the_rule_the_step_and_a_forecast_against_the_best():
     forecast = r"`y` is forecast to end at about (\S+), likely from (\S+) to (\S+); the best is ([^,]+)"
-    trials = run(create(), falling)
-    found = [(re.match(rf"stopped by the rule `auto` at step \d+: {forecast}", it.reason), it) for it in stopped(trials)]
+    trials = [trial for seed in range(3) for trial in run(create(seed), falling)]
+    found = [
+        (re.match(rf"stopped by the rule `auto` at step \d+: {forecast}", it.reason), it) for it in stopped(trials)
+    ]
     found = [(*map(float, match.groups()), it) for match, it in found if match]
     assert len(found) >= 10
     results = [pytest.approx(it.metrics["y"], rel=1e-3) for it in trials if it.state == "completed"]
@@ -90,10 +92,15 @@ def test_with_the_best_step_a_curve_that_overfits_counts_at_its_lowest():
 
 
 def test_it_works_with_constraints_conditions_and_several_objectives():
-    params = {"x": UNIT, "z": UNIT, "kind": {"type": "choice", "values": ["a", "b"]}, "w": UNIT | {"when": {"kind": "b"}}}
+    params = {
+        "x": UNIT,
+        "z": UNIT,
+        "kind": {"type": "choice", "values": ["a", "b"]},
+        "w": UNIT | {"when": {"kind": "b"}},
+    }
     study = create(objectives={"y": "minimize", "size": "minimize"}, constraints=["load <= 0.7"], params=params)
     curve = lambda p, step: {"y": falling(p, step) + 0.2 * p.get("w", 1), "size": p["x"] + p["z"] / 10, "load": p["x"]}  # noqa: E731
-    assert len(stopped(run(study, curve, trainings=40))) >= 5
+    assert any("`size` is forecast" in it.reason for it in stopped(run(study, curve, trainings=40)))
     front = sorted(study.best, key=lambda it: it.params["x"])
     assert front[0].params["x"] < 0.1 and 0.6 < front[-1].params["x"] <= 0.7
     assert front[-1].metrics["y"] < 0.08

@@ -71,6 +71,10 @@ impl Digest {
         if trials.len() * (VALUES_PER_TRIAL + spec.space.params.len()) < FEWEST_VALUES {
             return None;
         }
+        // What it shows would run out of date at once.
+        if spec.compute_limit.is_some() && live.study.counts().running > 0 {
+            return None;
+        }
         let results: Observations = observations(&spec, trials).collect();
         let rated = compute(move || recommend(&spec, results)).await.ok()?;
         let lasting = |rated: &[_]| {

@@ -42,7 +42,8 @@ function computeTile({ computeSpent, computeLeft }) {
   // Compute is bought by the hour, not by the day.
   const words = (/** @type {number} */ seconds) =>
     seconds < 86400 ? lasting(seconds) : `${counted(Math.round(seconds / 3600))} h`;
-  if (computeLeft == null) return computeSpent > 0 && tile("Compute spent", words(computeSpent), "by all trials together");
+  if (computeLeft == null)
+    return computeSpent > 0 && tile("Compute spent", words(computeSpent), "by all trials together");
   const share = meter(computeSpent / (computeSpent + computeLeft), "Share of the compute limit");
   return tile("Compute spent", words(computeSpent), share, `${words(computeLeft)} left`);
 }

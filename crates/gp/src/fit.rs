@@ -192,7 +192,13 @@ mod tests {
             vec![Factor::linear(vec![0, 1, 2], 0.5)],
             vec![pair(Shape::SquaredExponential)],
         ];
+        let on_context = |axes, shape| Factor::of_context(axes, shape, [usual.joint; 4]);
+        let staged = vec![
+            vec![pair(Shape::Matern52), on_context(vec![12], Shape::Matern52)],
+            vec![on_context(vec![12, 13], Shape::Exponential)],
+        ];
         let kernels = [
+            Kernel { terms: staged },
             Distance { additive: 3.0, sharpness: 2.0, ..ard }.into(),
             Kernel { terms },
             Kernel::cylindrical(&axes),

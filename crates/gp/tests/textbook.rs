@@ -73,6 +73,7 @@ fn factor(factor: &Factor, a: ColRef<f64>, b: ColRef<f64>) -> f64 {
         gaps.iter().zip(&distance.lengthscales).map(|(gap, length)| (gap / length).powi(2)).collect();
     let r = squares.iter().sum::<f64>().sqrt();
     let joint = match distance.shape {
+        Shape::Exponential => (-r).exp(),
         Shape::Matern52 => (1.0 + 5f64.sqrt() * r + 5.0 * r * r / 3.0) * (-(5f64.sqrt()) * r).exp(),
         Shape::SquaredExponential => (-r * r / 2.0).exp(),
         Shape::RationalQuadratic => 1.0 / (1.0 + r * r / 2.0),

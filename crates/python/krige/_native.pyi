@@ -4,7 +4,16 @@ from typing import Any
 
 _Path = str | PathLike[str]
 _Fields = tuple[
-    int, str, dict[str, Any], dict[str, float], dict[str, tuple[float, float]], str | None, bool, str | None, float | None, str | None
+    int,
+    str,
+    dict[str, Any],
+    dict[str, float],
+    dict[str, tuple[float, float]],
+    str | None,
+    bool,
+    str | None,
+    float | None,
+    str | None,
 ]
 
 __version__: str

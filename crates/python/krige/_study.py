@@ -144,7 +144,9 @@ class Study:
         last = {"duration": [it.duration for it in trials], "origin": [it.origin for it in trials]}
         # A metric `duration` is the trial's own, but a parameter of either name is not.
         is_given = "duration" in frames["metrics."]
-        last = {f"trial.{k}" if k in taken else k: cells for k, cells in last.items() if not (is_given and k == "duration")}
+        last = {
+            f"trial.{k}" if k in taken else k: cells for k, cells in last.items() if not (is_given and k == "duration")
+        }
         return table[[*table.columns.drop("reason"), "reason"]].assign(**last)
 
     def release(self, *trials: Trial | int) -> list[int]:

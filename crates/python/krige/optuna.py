@@ -66,7 +66,9 @@ class _Mirror:
             elif trial.params:
                 # It may not have asked for all that was proposed to it yet.
                 proposed = self.proposer.observations.get(trial.number, Observation({})).params
-                self.proposer.observe(trial.number, Observation({**proposed, **trial.params}, curve=_curve(trial, signs[0])))
+                self.proposer.observe(
+                    trial.number, Observation({**proposed, **trial.params}, curve=_curve(trial, signs[0]))
+                )
         while self.first_open in self.finished:
             self.first_open += 1
 

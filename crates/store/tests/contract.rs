@@ -105,6 +105,8 @@ fn everything_committed_comes_back_exactly_after_reopening(place: &dyn Place) {
     let diverged = Report { revises: true, closes: true, ..Report::new(2.0, [("y".into(), f64::NAN)].into()) };
     changed.progress.record([Report::new(1.0, changed.metrics.clone()), diverged], None);
     changed.attempts.push(Attempt {
+        cost: Some(7.5),
+        stop_reason: Some("stopped by hand".into()),
         id: "a".into(),
         worker: "w\0".into(),
         request_id: "r".into(),

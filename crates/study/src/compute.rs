@@ -38,8 +38,11 @@ impl Study {
             return;
         }
         let clock = |attempt: &Attempt| {
-            // A worker that died while the coordinator was away did not run on all that time.
             let heard = attempt.seconds.unwrap_or(0.0);
+            if spec.compute_limit.is_none() {
+                return heard;
+            }
+            // A worker that died while the coordinator was away did not run on all that time.
             let longest = if attempt.leased { heard + spec.lease.as_secs_f64() } else { f64::INFINITY };
             attempt.age_at(self.now).unwrap_or(heard).min(longest)
         };
@@ -59,8 +62,11 @@ impl Study {
         }
     }
 
-    /// Charges the running trials for their time so far.
+    /// Charges the running trials for their time so far. With no limit to keep, their heartbeats do that.
     pub(crate) fn charge_running(&mut self) {
+        if self.spec().compute_limit.is_none() {
+            return;
+        }
         for id in Vec::from_iter(self.running.keys().copied()) {
             self.charge(id);
         }

@@ -49,7 +49,6 @@ impl Study {
     pub fn advance(&mut self, served: Duration) -> Vec<TrialId> {
         self.serving += served;
         self.save_due_progress();
-        self.charge_running();
         let has_lapsed = |(&id, &heard): (&TrialId, &Duration)| {
             let attempt = self.trial(id).attempts.last()?;
             let age = Duration::from_millis(self.now.saturating_sub(attempt.started_at));

@@ -146,9 +146,7 @@ impl Study {
     /// The wall clock, which the caller gives before each batch of commands.
     pub fn set_time(&mut self, now: Millis) {
         self.now = now;
-        if self.spec().compute_limit.is_some() {
-            self.charge_running();
-        }
+        self.charge_running();
     }
 
     pub fn record(&self) -> &StudyRecord {

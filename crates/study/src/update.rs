@@ -27,6 +27,7 @@ impl Study {
             self.record.exhausted &= wanted.budget == self.spec().budget;
             self.record.spec = Arc::new(wanted);
             self.record_changed = true;
+            self.charge_running();
         }
         Ok(())
     }

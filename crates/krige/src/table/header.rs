@@ -90,6 +90,10 @@ pub fn columns(titles: &[&str], spec: &Spec) -> Vec<Column> {
         }
     };
     let claimed: Vec<Column> = titles.iter().filter_map(|title| prefixed(title)).collect();
+    // What an export says of its trials after their `reason` is none of their metrics.
+    let is_export = titles.starts_with(&["id", "state"]);
+    let exported =
+        titles.iter().position(|&title| is_export && title == "reason").map_or(&[][..], |reason| &titles[reason..]);
     let column = |title: &&str| {
         // Where an export has both `id` and `params.id`, the plain name is not the parameter's.
         let exact = params
@@ -106,7 +110,7 @@ pub fn columns(titles: &[&str], spec: &Spec) -> Vec<Column> {
             "status" if !has("state") => Column::State,
             "reason" => Column::Reason,
             "feasible" | "trial.duration" | "trial.origin" => Column::Ignored,
-            "origin" if has("state") && has("reason") && !has("trial.origin") => Column::Ignored,
+            "duration" | "origin" if exported.contains(title) => Column::Ignored,
             _ if is_optunas => Column::Ignored,
             _ => other(title),
         })

@@ -285,15 +285,9 @@ impl History {
         }
     }
 
-    /// NaN takes it away.
     pub fn set_loss(&mut self, objective: usize, result: usize, loss: f64) {
         let width = self.width();
         self.values[result * width + objective] = loss;
-    }
-
-    /// The results that have an output.
-    pub fn having(&self, output: Output) -> impl Iterator<Item = usize> {
-        (0..self.len()).filter(move |&result| self.has(output, result))
     }
 
     pub fn is_stopped(&self, result: usize) -> bool {

@@ -1,35 +1,27 @@
 //! Gives stopped trials the values that they would have ended at, for a model that knows nothing of curves.
+//!
+//! Search's model of curves is no help here: it spends its accuracy on the best trials, and most stopped ones are bad.
 
-use krige_core::{Kernel, SearchOptions, Spec};
-use krige_gp::Singular;
+use crate::history::{History, Output};
+use crate::ranking::{median, smallest};
 
-use crate::Tuning;
-use crate::history::History;
-use crate::model::{Surrogate, untimed};
+const EXAMPLES: usize = 5;
 
-const MOST_CURVES: usize = 200;
-const WIDEST_GAP: f64 = 100.0;
-
-/// Of more trials than a model of curves can hold, the stopped ones that it leaves out get no value.
-pub fn forecast_stopped(spec: &Spec, history: &mut History) -> Result<(), Singular> {
-    let stopped = Vec::from_iter((0..history.len()).filter(|&result| history.is_stopped(result)));
-    if stopped.is_empty() {
-        return Ok(());
-    }
-    let options = SearchOptions { kernel: Kernel::Auto, refit_every: Some(1), ..spec.search.clone() };
-    // Search cares only for the order of bad values, but here they should be near the truth.
-    let tuning = Tuning { curve_members: MOST_CURVES, rank_reach: 0.0, widest_gap: WIDEST_GAP, ..Tuning::default() };
-    let mut surrogate = Surrogate::new(&options, &tuning, history);
-    surrogate.update(history, &untimed())?;
-    for (objective, model) in surrogate.objectives().iter().enumerate() {
-        for &result in &stopped {
-            let place = model.members.iter().position(|&member| member == result);
-            history.set_loss(
-                objective,
-                result,
-                place.map_or(f64::NAN, |it| model.scale.loss(model.estimates[it], 0.0)),
-            );
+/// Each gains what the best completed trials typically gained after its step.
+pub fn forecast_stopped(history: &mut History) {
+    let (stopped, completed): (Vec<usize>, Vec<usize>) = (0..history.len()).partition(|&it| history.is_stopped(it));
+    for objective in 0..history.objectives {
+        let loss = |result: usize| history.value(Output::Objective(objective), result);
+        let curve = |result: usize| history.curve(objective, result).filter(|curve| curve.last().is_some());
+        let whole = Vec::from_iter(completed.iter().filter_map(|&result| Some((curve(result)?, loss(result)))));
+        let examples = smallest(&Vec::from_iter(whole.iter().map(|it| it.1)), EXAMPLES);
+        let forecast = |&result: &usize| {
+            let (step, reached) = curve(result)?.last()?;
+            let gain = |&example: &usize| Some(whole[example].0.interpolated(step)? - whole[example].1);
+            Some((result, reached - median(examples.iter().filter_map(gain))?))
+        };
+        for (result, forecast) in Vec::from_iter(stopped.iter().filter_map(forecast)) {
+            history.set_loss(objective, result, forecast);
         }
     }
-    Ok(())
 }

@@ -59,7 +59,7 @@ impl Objective {
     fn fit(spec: &Spec, history: &History, index: usize) -> Result<Self, Singular> {
         let (output, members) = (Output::Objective(index), members(history, index));
         let values = Vec::from_iter(members.iter().map(|&result| history.value(output, result)));
-        let early = median(history.having(output).take(EARLY_RESULTS).map(|result| history.value(output, result)));
+        let early = median((0..history.len().min(EARLY_RESULTS)).map(|result| history.value(output, result)));
         let telling = without_crowd(&values, early.expect("there are results"));
         let recipe = Recipe::new(&spec.search, &Tuning::default(), history, output);
         let is_calibrated = !spec.search.repeats && !recipe.is_textbook();
@@ -74,7 +74,7 @@ impl Predictor {
     /// Fits a model as the spec's `[search]` describes it, of the completed trials and the forecasts of stopped ones.
     pub fn new(spec: &Spec, trials: impl IntoIterator<Item = (TrialId, Point, Status)>) -> Result<Self, NoModel> {
         let mut history = History::of_scored(spec, trials).ok_or(NoModel::TooFewResults)?;
-        forecast_stopped(spec, &mut history)?;
+        forecast_stopped(&mut history);
         let model = |index: usize| Objective::fit(spec, &history, index);
         let models = (0..history.objectives).into_par_iter().map(model).collect::<Result<_, _>>()?;
         Ok(Self { spec: spec.clone(), importances: vec![OnceLock::new(); history.objectives], history, models })
@@ -88,7 +88,7 @@ impl Predictor {
     /// The value that it has for a trial, which for a stopped one is a forecast of its end.
     pub fn value(&self, objective: usize, trial: TrialId) -> Option<f64> {
         let loss = self.history.value(Output::Objective(objective), self.history.result_of(trial)?);
-        loss.is_finite().then(|| self.spec.objectives[objective].signed(loss))
+        Some(self.spec.objectives[objective].signed(loss))
     }
 
     /// For each point of the space, a forecast of each objective, whose interval holds the truth with chance `level`.
@@ -172,7 +172,6 @@ fn members(history: &History, objective: usize) -> Vec<usize> {
     let losses: Vec<f64> =
         (0..history.len()).map(|result| history.value(Output::Objective(objective), result)).collect();
     let mut ranked = smallest(&losses, losses.len());
-    ranked.retain(|&result| losses[result].is_finite());
     if ranked.len() <= MOST_MEMBERS {
         return ranked;
     }

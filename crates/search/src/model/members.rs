@@ -21,7 +21,7 @@ pub fn choose(
     tuning: &Tuning,
 ) -> Vec<usize> {
     let most = tuning.members;
-    let mut results: Vec<usize> = history.having(output).collect();
+    let mut results: Vec<usize> = (0..history.len()).filter(|&result| history.has(output, result)).collect();
     if results.len() <= most {
         return results;
     }

@@ -1,6 +1,6 @@
 //! Plans the rows that are results of the study's own trials.
 
-use krige_core::{Outcome, Spec, TrialId, TrialState};
+use krige_core::{Outcome, TrialId, TrialState};
 
 use super::{Imported, OtherResult, Step, is_close};
 use crate::duration::add_duration;
@@ -23,13 +23,6 @@ impl Study {
             }
             state => matches!(state, TrialState::Completed | TrialState::Failed),
         };
-        if let Outcome::Completed { metrics } = &mut outcome
-            && !trial.metrics.contains_key(Spec::DURATION)
-            && metrics.get(Spec::DURATION).zip(trial.duration()).is_some_and(|(&given, own)| is_close(given, own))
-        {
-            // An export has that for every trial.
-            metrics.remove(Spec::DURATION);
-        }
         let agrees = |(name, &value): (&String, &f64)| trial.metrics.get(name).is_none_or(|&old| is_close(old, value));
         let only_fills_blanks = trial.state == TrialState::Completed
             && matches!(&outcome, Outcome::Completed { metrics } if metrics.iter().all(agrees));
