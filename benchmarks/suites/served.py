@@ -29,7 +29,7 @@ def run_served(connection: Path, suite: Suite, case: Case) -> Run:
     name, seed = case
     job = suite.jobs[name](seed)
     values = []
-    spec = study_spec(job, seed, {}) | {"name": f"{name} {seed}", "budget": suite.budget}
+    spec = study_spec(job, seed, {}, rule=None, weighs_cost=False) | {"name": f"{name} {seed}", "budget": suite.budget}
     study = krige.Study(spec, connect=connection)
 
     def work(worker: int) -> None:

@@ -20,7 +20,15 @@ def test_a_closure_runs_in_other_processes_that_are_kept(capsys):
     centre, s = 0.3, study(budget=40)
     best = s.optimize(lambda t: {"y": (t.params["x"] - centre) ** 2, "pid": os.getpid()}, jobs=3, progress=True)
     table = s.to_dataframe()
-    assert best.metrics["y"] < 1e-4 and list(table.columns) == ["state", "x", "pid", "y", "reason"]
+    assert best.metrics["y"] < 1e-4 and list(table.columns) == [
+        "state",
+        "x",
+        "pid",
+        "y",
+        "reason",
+        "duration",
+        "origin",
+    ]
     assert list(table.index) == list(range(1, 41)) and table.y.min() == best.metrics["y"]
     assert table.pid.nunique() == 3 and os.getpid() not in set(table.pid)
     assert "40/40" in capsys.readouterr().err

@@ -3,7 +3,6 @@
 `pruner=krige.optuna.KrigePruner()` stops trials early by the same model.
 """
 
-import math
 import threading
 from contextlib import suppress
 from typing import Any
@@ -171,7 +170,7 @@ class KrigeSampler(BaseSampler):
 class KrigePruner(BasePruner):
     """Prunes a trial once a new point is a better use of its worker, and says why in its user attribute `stop_reason`.
 
-    `stopping` has the keys of a study file's `[stopping]`, such as `max_step`. With a `KrigeSampler` they share a model.
+    `stopping` has the keys of a study file's `[stopping]`. It shares the model of a `KrigeSampler`.
     """
 
     def __init__(self, **stopping: Any) -> None:
