@@ -82,10 +82,8 @@ impl Searcher {
     pub fn advance(&mut self, batch: &mut Batch) {
         let stage = std::mem::replace(&mut batch.stage, Stage::Filling);
         let is_modelled = !matches!(stage, Stage::New) || self.begin(batch);
-        if is_modelled {
-            if let Err(cause) = self.guarded(|searcher| searcher.by_model(stage, batch)) {
-                batch.fallback = Some(format!("{cause} at {} results, so Sobol points stood in", self.history.len()));
-            }
+        if is_modelled && let Err(cause) = self.guarded(|searcher| searcher.by_model(stage, batch)) {
+            batch.fallback = Some(format!("{cause} at {} results, so Sobol points stood in", self.history.len()));
         }
         if matches!(batch.stage, Stage::Filling) {
             self.by_design(batch.count, batch);
