@@ -27,7 +27,6 @@ PARTS: dict[str, dict[str, Any]] = {
     "a fitted bowl": {"tuning": {"bowl_spread": 0}},
     "ranks for the worse half": {"tuning": {"rank_reach": 0}},
     "noise that grows": {"tuning": {"noise_growth": 0}},
-    "fits from the prior": {"tuning": {"fewest_for_warm_fit": 0}},
     "the early stop of the fit": {"tuning": {"fit_tolerance": 0.05}},
     "inflation": {"tuning": {"inflation": 1, "early_inflation": 0}},
     "gradient steps": {"tuning": {"steps": 0}},

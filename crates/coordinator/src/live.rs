@@ -57,13 +57,16 @@ impl Live {
     }
 
     /// Renews the attempts' leases, has their progress judged, and stops those that were found hopeless before.
-    pub fn heartbeat(&mut self, beats: Vec<Beat>) -> Beaten {
+    pub fn heartbeat(&mut self, beats: Vec<Beat>, awaits_verdicts: bool) -> Beaten {
+        // A stop that left its worker waiting for a point would gain nothing.
+        let is_short = || self.study.shortfall(self.asks.demand() + 1) > 0;
+        let may_stop = awaits_verdicts || self.search.verdicts.replacements(&self.study) == 0 || !is_short();
         let mut stop_attempt_ids = Vec::new();
         let mut judged = None;
         for Beat { trial_id, attempt_id, progress } in beats {
             let heard = self.study.heartbeat(trial_id, &attempt_id, progress.into_iter().map(Into::into).collect());
             let verdicts = &mut self.search.verdicts;
-            if heard == Heard::Unwanted || verdicts.carry_out(trial_id, &attempt_id, &mut self.study) {
+            if heard == Heard::Unwanted || (may_stop && verdicts.carry_out(trial_id, &attempt_id, &mut self.study)) {
                 stop_attempt_ids.push(attempt_id);
             } else if heard == Heard::Progress && self.study.spec().stopping.is_some() {
                 judged = Some(verdicts.request(trial_id, &attempt_id));

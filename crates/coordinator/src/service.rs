@@ -102,10 +102,10 @@ impl CoordinatorService for Service {
             attempt_id: beat.attempt_id.clone(),
             ..*beat
         }));
-        let (first, judged) = self.0.command(&study, |live| Ok(live.heartbeat(beats))).await?;
+        let (first, judged) = self.0.command(&study, move |live| Ok(live.heartbeat(beats, await_verdicts))).await?;
         let Some(mut judged) = judged.filter(|_| await_verdicts) else { return Ok(Response::new(first)) };
         let _ = timeout(Duration::from_secs_f64(first.lease_seconds / 8.0), judged.changed()).await;
-        let (second, _) = self.0.command(&study, |live| Ok(live.heartbeat(bare))).await?;
+        let (second, _) = self.0.command(&study, |live| Ok(live.heartbeat(bare, true))).await?;
         // If the study was read again in between, the first incarnation makes the next reply show that.
         Ok(Response::new(HeartbeatResponse { incarnation: first.incarnation, ..second }))
     }

@@ -234,7 +234,8 @@ impl Task {
             let answers = live.asks.serve(&mut live.study);
             let changes = live.study.take_changes();
             live.search.note(changes.as_ref().map_or(&[], |changes| &changes.trials));
-            let [wanted, all] = [live.asks.next_batch(), live.asks.demand()].map(|it| live.study.shortfall(it));
+            let spare = live.search.verdicts.replacements(&live.study);
+            let [wanted, all] = [live.asks.next_batch(), live.asks.demand()].map(|it| live.study.shortfall(it + spare));
             live.search.start(&live.study, wanted, all - wanted);
             if let Some(changes) = changes {
                 self.shared.writer.commit(changes).await?;

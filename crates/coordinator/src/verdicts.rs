@@ -9,6 +9,9 @@ use krige_search::Stop;
 use krige_study::Study;
 use tokio::sync::watch;
 
+/// With so many running trials, points are chosen ahead for the trials that are to stop.
+const CROWD: u32 = 128;
+
 /// The attempts that one round judges.
 pub type Docket = BTreeMap<TrialId, AttemptId>;
 
@@ -30,12 +33,20 @@ pub struct Round {
 impl Verdicts {
     /// Has a trial judged in the next round. The receiver closes once that is over.
     pub fn request(&mut self, id: TrialId, attempt_id: &str) -> watch::Receiver<()> {
-        self.waiting.insert(id, attempt_id.to_owned());
+        if self.stops.get(&id).is_none_or(|(judged, _)| judged != attempt_id) {
+            self.waiting.insert(id, attempt_id.to_owned());
+        }
         self.judged.subscribe()
     }
 
     pub fn is_wanted(&self) -> bool {
         !self.waiting.is_empty()
+    }
+
+    /// How many points to have ready, beyond those that are asked for. With few workers a point is worth choosing
+    /// from the very latest results, but a crowd would be kept waiting.
+    pub fn replacements(&self, study: &Study) -> usize {
+        if study.counts().running >= CROWD { self.stops.len() } else { 0 }
     }
 
     pub fn begin_round(&mut self) -> Round {

@@ -15,7 +15,7 @@ use crate::algebra::{Full, Lower, Upper, dot, product};
 use crate::factor::By;
 use crate::inputs::Weighted;
 use crate::waves::Waves;
-use crate::{Distance, Gp, Singular, Tails};
+use crate::{Gp, Singular, Tails};
 
 const WAVES: usize = 256;
 /// Relative to the kernel's variance; it keeps anchors that nearly coincide from defeating the factorisation.
@@ -35,7 +35,7 @@ pub struct Paths<'a> {
 pub struct Draw<'a> {
     /// The GP's own points.
     pub known: MatRef<'a, f64>,
-    /// Where the paths matter most.
+    /// Where the paths matter most; at least one.
     pub anchors: MatRef<'a, f64>,
     /// How many paths.
     pub count: usize,
@@ -54,18 +54,21 @@ impl<'a> Paths<'a> {
             }
         };
         let spreads: Vec<f64> = (0..draw.count).map(&mut spread).collect();
-        let whole = gp.hyper().kernel.lone().filter(|factor| factor.axes.iter().copied().eq(0..gp.hyper().dim()));
+        // Cosines shared among many terms would be too few for each.
+        let place = gp.hyper().kernel.of_place();
+        let whole = place.lone().filter(|factor| factor.axes.iter().copied().eq(0..gp.hyper().place_dim()));
         match whole.and_then(|factor| factor.plain()) {
-            Some(distance) => Ok(Self::of_waves(gp, distance, draw.known, &spreads, rng)),
+            Some(_) => Ok(Self::of_waves(gp, draw, &spreads, rng)),
             None => Self::anchored(gp.clone(), draw.anchors, &spreads, rng),
         }
     }
 
-    fn of_waves(gp: &'a Gp, distance: &Distance, known: MatRef<f64>, spreads: &[f64], rng: &mut impl Rng) -> Self {
+    fn of_waves(gp: &'a Gp, Draw { known, anchors, .. }: Draw, spreads: &[f64], rng: &mut impl Rng) -> Self {
         let (hyper, count) = (gp.hyper(), spreads.len());
-        let waves = Waves::draw(distance, &hyper.axes, WAVES, rng);
+        let waves = Waves::draw(&hyper.kernel, &hyper.axes, WAVES, rng);
+        let variance = gp.inputs.variance(anchors.col(0));
         let mut normal = |j: usize, variance: f64| spreads[j] * variance.sqrt() * rng.sample::<f64, _>(StandardNormal);
-        let amplitudes = Mat::from_fn(WAVES, count, |_, j| normal(j, 2.0 * distance.variance() / WAVES as f64));
+        let amplitudes = Mat::from_fn(WAVES, count, |_, j| normal(j, 2.0 * variance / WAVES as f64));
         let prior = product(Full, 1.0, (waves.at(known, 0.0).transpose(), Full), (amplitudes.as_ref(), Full));
         let noisy = Mat::from_fn(gp.len(), count, |i, j| prior[(i, j)] + normal(j, gp.noises[i]));
         let white = product(Full, 1.0, (gp.whitener(), Lower), (noisy.as_ref(), Full));

@@ -50,8 +50,6 @@ pub struct Tuning {
     pub widest_gap: f64,
     /// A fit stops at this slope. That early is no loss: hyperparameters that move only on clear evidence search better.
     pub fit_tolerance: f64,
-    /// A fit to fewer results starts from the prior, since the last fit may be stuck in what the first few suggested.
-    pub fewest_for_warm_fit: usize,
 
     /// A model whose hyperparameters were fitted to its own few points is too sure of itself, by about this factor.
     pub inflation: f64,
@@ -159,7 +157,6 @@ impl Default for Tuning {
             bowl_spread: 1.0,
             widest_gap: 10.0,
             fit_tolerance: 0.5,
-            fewest_for_warm_fit: 50,
             inflation: 1.2,
             early_inflation: 20.0,
             pending_for_improvement: 128,

@@ -112,6 +112,10 @@ fn shortfall(edge: f64, Prediction { mean, variance }: Prediction, steepness: f6
         return [0.0; 3];
     }
     let expected = (steepness * mean + 0.5 * spread * spread).exp();
+    // Most edges of a large front are this far above a prediction, and then the tails vanish.
+    if d - spread > 9.0 {
+        return [(steepness * edge).exp() - expected, -steepness * expected, -0.5 * steepness * steepness * expected];
+    }
     let below = expected * cdf(d - spread);
     let by_sd = steepness * (expected * (-0.5 * (d - spread).powi(2)).exp() / TAU.sqrt() - spread * below);
     [(steepness * edge).exp() * cdf(d) - below, -steepness * below, by_sd / (2.0 * sd)]

@@ -176,9 +176,7 @@ impl Recipe {
             return self.learn_form_at_ends(start, points, values, new_results);
         }
         let rng = &mut Random::seed_from_u64(values.iter().fold(0, |seed, value| seed ^ value.to_bits()));
-        // A kernel's learned form must last from fit to fit.
-        let is_warm = self.kernel.is_learned() || values.len() >= self.tuning.fewest_for_warm_fit;
-        let mut start = if is_warm { start } else { &self.start }.clone();
+        let mut start = start.clone();
         if self.kernel == Choice::Grammar {
             start = self.with_some(MOST_FOR_GRAMMAR, points, values, |data| {
                 let tries = new_results.min(MOST_WORK / WORK_OF_A_FIT / work(data.points));

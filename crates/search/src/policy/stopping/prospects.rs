@@ -13,6 +13,8 @@ use crate::space::columns;
 
 /// So many of the latest pending trials are assumed while the best new point is looked for.
 const MOST_ASSUMED: usize = 64;
+/// The best new point is looked for again after one change for so many workers.
+const WORKERS_PER_CHANGE: usize = 8;
 /// The likely ends are within so many standard deviations of the forecast.
 const REACH: f64 = 2.0;
 
@@ -22,8 +24,8 @@ pub struct Rival {
     /// The logarithm of its expected improvement, less what its risks and its cost take off.
     worth: f64,
     seconds: f64,
-    /// It stands until there are more results or points than these.
-    found_at: (usize, usize),
+    /// How many results and points there were then.
+    found_at: usize,
 }
 
 /// How a running trial is expected to end.
@@ -99,8 +101,10 @@ impl Searcher {
 
     /// It must improve on the targets that are `expected` of running trials too.
     fn rival<'a>(&mut self, expected: impl Iterator<Item = &'a [f64]>, rng: &mut Random) -> Result<Rival, Singular> {
-        let found_at = (self.history.len(), self.history.used.len());
-        if let Some(rival) = self.judge.rival.filter(|rival| rival.found_at == found_at) {
+        let found_at = self.history.len() + self.history.used.len();
+        // With many workers, one more result or point changes little.
+        let lasts = self.history.pending.len() / WORKERS_PER_CHANGE;
+        if let Some(rival) = self.judge.rival.filter(|rival| rival.found_at.abs_diff(found_at) <= lasts) {
             return Ok(rival);
         }
         let mut liar = self.improvement(rng)?;
