@@ -87,3 +87,15 @@ FEATURES = {
     name: Suite(workers=8, budget=96, seeds=4, jobs=jobs)
     for name, jobs in (CHECKS | {f"pool-{name}": jobs for name, jobs in POOL.items()}).items()
 }
+# Real training, on which stopping is not tuned, in the shape of the suite `compute`.
+FEATURES["training"] = Suite(
+    workers=4,
+    budget=32,
+    seeds=12,
+    jobs={
+        "epochs-digits": partial(make.epochs, "digits"),
+        "epochs-cancer": partial(make.epochs, "breast_cancer"),
+        "rounds-cancer": partial(make.rounds, "breast_cancer"),
+        "rounds-diabetes": partial(make.rounds, "diabetes"),
+    },
+)

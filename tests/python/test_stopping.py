@@ -144,3 +144,10 @@ def test_the_last_trials_are_chosen_to_fit_what_is_left():
             size = trials[0].params["x"]
             study.tell(trials[0], {"y": -size + bowl(trials[0].params), "seconds": 100**size})
         assert 900 < study.compute_spent < 1010 and study.compute_left < 100
+
+
+def test_a_result_without_the_cost_metric_is_kept_and_pointed_out(caplog):
+    study = create(cost="seconds", compute_limit="1h")
+    study.tell(study.ask(1)[0], {"y": 1, "secs": 900})
+    assert study.best.metrics["y"] == 1 and study.compute_spent < 60
+    assert "gave no seconds as `seconds`" in caplog.text

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use krige_core::{Origin, Params, Spec, StudyState, Summary, Trial, TrialState};
+use krige_core::{Origin, Params, Spec, StudyState, Summary, Trial, TrialId, TrialState};
 use krige_proto::{Beat, HeartbeatResponse, entropy};
 use krige_search::{Batch, Recommendation};
 use krige_study::{Heard, Refusal, Study};
@@ -27,6 +27,7 @@ pub struct Live {
     pub asks: Asks,
     pub metrics: StudyMetrics,
     shared: Arc<Shared>,
+    has_missed_cost: bool,
     /// Tells this from the same study before a reload, after which revisions count anew and progress may be lost.
     pub incarnation: u64,
 }
@@ -37,7 +38,15 @@ impl Live {
         let (mut study, search) = (Study::restore(record, trials, entropy()), Search::new(metrics.clone()));
         study.set_time(wall_clock());
         metrics.show(study.counts(), 0);
-        Self { study, search, asks, metrics, shared, incarnation: u64::from_le_bytes(entropy()) }
+        Self {
+            study,
+            search,
+            asks,
+            metrics,
+            shared,
+            has_missed_cost: false,
+            incarnation: u64::from_le_bytes(entropy()),
+        }
     }
 
     /// Differs whenever the results or the spec do.
@@ -74,6 +83,17 @@ impl Live {
         }
         let lease_seconds = self.study.spec().lease.as_secs_f64();
         (HeartbeatResponse { stop_attempt_ids, lease_seconds, incarnation: self.incarnation }, judged)
+    }
+
+    /// Warns, once, of a result that lacks the study's `cost` metric.
+    pub fn check_cost(&mut self, id: TrialId) {
+        let (spec, trial) = (self.study.spec(), self.study.trial(id));
+        if trial.state == TrialState::Completed
+            && let Some(warning) = spec.missing_cost(id, &trial.metrics)
+            && !std::mem::replace(&mut self.has_missed_cost, true)
+        {
+            tracing::warn!(study = spec.name, "{warning}");
+        }
     }
 
     pub fn enqueue(&mut self, batch: Batch) {

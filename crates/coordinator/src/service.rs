@@ -84,8 +84,11 @@ impl CoordinatorService for Service {
     async fn tell(&self, request: Request<TellRequest>) -> Answer<TellResponse> {
         let TellRequest { study, trial_id, attempt_id, outcome, progress, seconds } = request.into_inner();
         let outcome = required(outcome, "outcome")?.try_into()?;
-        self.apply(&study, move |Live { study, .. }| {
-            let state = study.tell(trial_id, &attempt_id, Tell { outcome, progress: reports(progress), seconds })?;
+        self.apply(&study, move |live| {
+            let state =
+                live.study.tell(trial_id, &attempt_id, Tell { outcome, progress: reports(progress), seconds })?;
+            live.check_cost(trial_id);
+            let study = &live.study;
             Ok(TellResponse {
                 trial_state: TrialState::from(state).into(),
                 study_state: StudyState::from(study.state()).into(),

@@ -59,7 +59,7 @@ impl Searcher {
             "running" => (TrialState::Running, Status::Pending),
             "completed" if is_sound => (TrialState::Completed, Status::Completed(score)),
             "stopped" if trial.progress.has_diverged(&self.spec) => (TrialState::Stopped, Status::Failed),
-            "stopped" if is_sound && !curve.is_empty() => (TrialState::Stopped, Status::Stopped(score)),
+            "stopped" if is_sound => (TrialState::Stopped, Status::Stopped(score)),
             "stopped" | "lost" => (TrialState::Lost, Status::Abandoned),
             "completed" | "failed" => (TrialState::Failed, Status::Failed),
             _ => return Err(PyValueError::new_err(format!("unknown state `{state}`"))),

@@ -188,6 +188,9 @@ impl Study {
         corrects: bool,
     ) -> PyResult<String> {
         let (client, spec) = (&self.engine.client, &self.spec().1);
+        if let Some(warning) = spec.missing_cost(trial_id, &metrics).filter(|_| spec.fault_of(&metrics).is_none()) {
+            warn(py, &warning)?;
+        }
         self.wait(py, async {
             if corrects {
                 return Ok(client.correct(&spec.name, trial_id, Outcome::Completed { metrics }).await?.to_string());

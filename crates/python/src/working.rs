@@ -58,6 +58,8 @@ impl Function {
             }
             if let Some(reason) = self.spec.fault_of(metrics).or(self.spec.check_result(metrics).err()) {
                 outcome = Outcome::Failed { reason, log_tail: String::new() };
+            } else if let Some(warning) = self.spec.missing_cost(id, metrics) {
+                warn(py, &warning)?;
             }
         }
         if let Outcome::Failed { reason, .. } = &outcome {

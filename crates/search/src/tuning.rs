@@ -130,6 +130,8 @@ pub struct Tuning {
     pub last_rival_weight: f64,
     /// A point's worth is divided by its cost to this power.
     pub cost_weight: f64,
+    /// In place of `inflation`, without curves. A cheap point is a cheap way to look somewhere new.
+    pub cost_inflation: f64,
     /// Costs change more slowly than losses: their likeliest lengthscale is this many times as long.
     pub cost_smoothness: f64,
 }
@@ -174,8 +176,8 @@ impl Default for Tuning {
             steps: 20,
             draw_steps: 12,
             refits_per_doubling: 16,
-            curve_members: 80,
-            curve_inflation: 4.0,
+            curve_members: 110,
+            curve_inflation: 5.0,
             curve_bowl: 0.2,
             mark_spacing: 2.3,
             marks: 2,
@@ -183,7 +185,7 @@ impl Default for Tuning {
             change: 0.5,
             change_length: 1.5,
             stage_spread: 0.7,
-            shared: 1.0,
+            shared: 2.5,
             shared_length: 3.0,
             own: 0.1,
             own_length: 0.7,
@@ -191,9 +193,10 @@ impl Default for Tuning {
             earliest_divisor: 27.0,
             latest_stop: 0.7,
             settled: 32,
-            rival_weight: 0.4,
+            rival_weight: 0.2,
             last_rival_weight: 0.01,
-            cost_weight: 0.8,
+            cost_weight: 1.0,
+            cost_inflation: 2.2,
             cost_smoothness: 3.0,
         }
     }

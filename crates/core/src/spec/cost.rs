@@ -1,6 +1,6 @@
 //! What a trial costs: the seconds of its attempts, by the clock or by the study's `cost` metric.
 
-use crate::{Attempt, Metrics, Origin, Outcome, Spec, Trial};
+use crate::{Attempt, Metrics, Origin, Outcome, Spec, Trial, TrialId};
 
 /// Thirty years. A larger cost is not believed, so that sums stay finite.
 const LARGEST_COST: f64 = 1e9;
@@ -14,6 +14,13 @@ impl Spec {
     /// The `cost` metric among `metrics`, if it is there and could be true.
     pub fn reported_cost(&self, metrics: &Metrics) -> Option<f64> {
         metrics.get(self.cost.as_ref()?).copied().filter(|seconds| (0.0..=LARGEST_COST).contains(seconds))
+    }
+
+    /// A warning, if a result lacks that metric. The clock needs none to stand in for `duration`.
+    pub fn missing_cost(&self, id: TrialId, metrics: &Metrics) -> Option<String> {
+        let cost =
+            self.cost.as_ref().filter(|&cost| cost != Self::DURATION && self.reported_cost(metrics).is_none())?;
+        Some(format!("trial {id} gave no seconds as `{cost}`, so the clock is charged instead"))
     }
 
     /// In seconds. `clock` says how long a live attempt has run. An attempt that has ended without giving the `cost`

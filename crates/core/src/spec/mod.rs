@@ -152,15 +152,13 @@ impl Spec {
             Use::Last => (it.name.clone(), json!(it.direction.word())),
             Use::Best => (it.name.clone(), json!({ "goal": it.direction.word(), "use": it.uses.word() })),
         };
-        json!({
+        let mut document = json!({
             "name": self.name,
             "budget": self.budget,
             "seed": self.seed,
             "timeout": self.timeout.map(text),
             "lease": text(self.lease),
             "time_limit": self.time_limit.map(text),
-            "compute_limit": self.compute_limit.map(text),
-            "cost": self.cost,
             "target": self.target,
             "objectives": Value::from_iter(self.objectives.iter().map(objective)),
             "params": Value::from_iter(self.space.params.iter().map(param)),
@@ -168,7 +166,12 @@ impl Spec {
             "start": Value::from_iter(self.start.iter().map(|point| self.space.named(point))),
             "search": self.search.to_json(&self.space),
             "stopping": self.stopping.as_ref().map(stopping),
-        })
+        });
+        // A worker refuses keys that it does not know, so those that most studies lack are left out.
+        for (key, value) in [("compute_limit", self.compute_limit.map(text)), ("cost", self.cost.clone())] {
+            value.into_iter().for_each(|value| document[key] = value.into());
+        }
+        document
     }
 
     /// This spec with the limits of `other`: the part of a study that may change without touching its history.

@@ -50,7 +50,11 @@ impl Liar {
         let incumbent = front.members().first().map_or_else(worst, |(_, best)| best[0]);
         let tails = models[0].posterior().tails();
         let tuning = &surrogate.tuning;
-        let usual = if history.progress.horizon().is_some() { tuning.curve_inflation } else { tuning.inflation };
+        let usual = match history.progress.horizon() {
+            Some(_) => tuning.curve_inflation,
+            None if history.has_costs => tuning.cost_inflation,
+            None => tuning.inflation,
+        };
         let inflation = usual + tuning.early_inflation / history.len() as f64;
         let (acquisition, origin) = match options.strategy {
             Strategy::Pi => (Acquisition::new(Probable { incumbent, tails }, inflation, surrogate), Origin::Pi),

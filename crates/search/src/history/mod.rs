@@ -140,7 +140,11 @@ impl History {
         let is_from_outside = self.pending.remove(&id).is_none();
         let (ending, Score { losses, gaps, curves, cost }) = match status {
             Status::Completed(score) => (Ending::Completed, score),
-            Status::Stopped(score) => (Ending::Stopped { step: length(&score.curves).unwrap_or(0.0) }, score),
+            Status::Stopped(score) => match length(&score.curves).filter(|&step| step > 0.0) {
+                Some(step) => (Ending::Stopped { step }, score),
+                // Without its step, a value from part of the way cannot be compared with final ones.
+                None => return self.take_back(id),
+            },
             Status::Failed => (Ending::Failed, Score::default()),
             Status::Pending | Status::Abandoned => {
                 self.take_back(id);

@@ -2,8 +2,6 @@
 
 use krige_core::{Metrics, Objective, Series, Spec, Trial, TrialState, Use};
 
-use super::curves::length;
-
 /// How a trial stands.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
@@ -52,10 +50,7 @@ impl Status {
             TrialState::Queued | TrialState::Running => Self::Pending,
             TrialState::Completed => score().map_or(Self::Abandoned, Self::Completed),
             TrialState::Stopped if trial.progress.has_diverged(spec) => Self::Failed,
-            // Without its step, a value from part of the way cannot be compared with final ones.
-            TrialState::Stopped => {
-                score().filter(|score| length(&score.curves).is_some()).map_or(Self::Abandoned, Self::Stopped)
-            }
+            TrialState::Stopped => score().map_or(Self::Abandoned, Self::Stopped),
             TrialState::Failed => Self::Failed,
             TrialState::Lost => Self::Abandoned,
         }
