@@ -91,7 +91,7 @@ FEATURES = {
 FEATURES["training"] = Suite(
     workers=4,
     budget=32,
-    seeds=12,
+    seeds=8,
     jobs={
         "epochs-digits": partial(make.epochs, "digits"),
         "epochs-cancer": partial(make.epochs, "breast_cancer"),

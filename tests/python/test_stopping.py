@@ -151,3 +151,15 @@ def test_a_result_without_the_cost_metric_is_kept_and_pointed_out(caplog):
     study.tell(study.ask(1)[0], {"y": 1, "secs": 900})
     assert study.best.metrics["y"] == 1 and study.compute_spent < 60
     assert "gave no seconds as `seconds`" in caplog.text
+
+
+@pytest.mark.parametrize("rule", ["auto", "asha", "median"])
+def test_a_trial_that_holds_the_best_checkpoint_is_not_stopped(rule):
+    study = create(objectives={"y": {"goal": "minimize", "use": "best"}}, stopping={"rule": rule, "min_step": 3})
+    run(study, lambda p, step: 1 + falling(p, step), trainings=10, workers=1)
+    (trial,) = study.ask(1)
+    for step in range(1, STEPS):
+        trial.report(step, 0.5 if step == 2 else 9)
+        assert not trial.should_stop()
+    study.tell(trial, 9)
+    assert (study.best.id, study.best.metrics["y"]) == (trial.id, 0.5)

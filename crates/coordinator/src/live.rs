@@ -17,9 +17,6 @@ use crate::search::Search;
 use crate::task::Shared;
 use crate::writer::Stored;
 
-/// The reply to a heartbeat; and, if it brought progress to judge, what closes once that is done.
-pub type Beaten = (HeartbeatResponse, Option<watch::Receiver<()>>);
-
 /// All of it is rebuilt from the store after a failed commit.
 pub struct Live {
     pub study: Study,
@@ -66,7 +63,12 @@ impl Live {
     }
 
     /// Renews the attempts' leases, has their progress judged, and stops those that were found hopeless before.
-    pub fn heartbeat(&mut self, beats: Vec<Beat>, awaits_verdicts: bool) -> Beaten {
+    /// If there was progress to judge, the receiver closes once that is done.
+    pub fn heartbeat(
+        &mut self,
+        beats: Vec<Beat>,
+        awaits_verdicts: bool,
+    ) -> (HeartbeatResponse, Option<watch::Receiver<()>>) {
         // A stop that left its worker waiting for a point would gain nothing.
         let is_short = || self.study.shortfall(self.asks.demand() + 1) > 0;
         let may_stop = awaits_verdicts || self.search.verdicts.replacements(&self.study) == 0 || !is_short();

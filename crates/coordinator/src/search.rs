@@ -133,7 +133,7 @@ impl Search {
 
     fn judge(&mut self, study: &Study, searcher: Option<Box<Searcher>>) {
         let round = self.verdicts.begin_round();
-        let ids = Vec::from_iter(round.docket.keys().copied());
+        let ids = Vec::from_iter(round.attempts.keys().copied());
         self.unseen.extend(ids.iter().map(|&id| study.trials()[id as usize - 1].clone()));
         let prepare = self.preparation(study, searcher);
         let work = move || {

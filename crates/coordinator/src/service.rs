@@ -20,6 +20,7 @@ use crate::{Coordinator, backup};
 const LONGEST_LABEL: usize = 256;
 const STUDIES_PER_PAGE: usize = 200;
 const MOST_DIFFERENCES: usize = 200;
+const LONGEST_WAIT_FOR_VERDICTS: Duration = Duration::from_secs(5);
 
 pub struct Service(pub Arc<Coordinator>);
 
@@ -107,7 +108,8 @@ impl CoordinatorService for Service {
         }));
         let (first, judged) = self.0.command(&study, move |live| Ok(live.heartbeat(beats, await_verdicts))).await?;
         let Some(mut judged) = judged.filter(|_| await_verdicts) else { return Ok(Response::new(first)) };
-        let _ = timeout(Duration::from_secs_f64(first.lease_seconds / 8.0), judged.changed()).await;
+        let patience = LONGEST_WAIT_FOR_VERDICTS.min(Duration::from_secs_f64(first.lease_seconds / 8.0));
+        let _ = timeout(patience, judged.changed()).await;
         let (second, _) = self.0.command(&study, |live| Ok(live.heartbeat(bare, true))).await?;
         // If the study was read again in between, the first incarnation makes the next reply show that.
         Ok(Response::new(HeartbeatResponse { incarnation: first.incarnation, ..second }))

@@ -12,12 +12,9 @@ use tokio::sync::watch;
 /// With so many running trials, points are chosen ahead for the trials that are to stop.
 const CROWD: u32 = 128;
 
-/// The attempts that one round judges.
-pub type Docket = BTreeMap<TrialId, AttemptId>;
-
 #[derive(Default)]
 pub struct Verdicts {
-    waiting: Docket,
+    waiting: BTreeMap<TrialId, AttemptId>,
     /// Nothing is sent: it closes once those have been judged.
     judged: watch::Sender<()>,
     stops: HashMap<TrialId, (AttemptId, Stop)>,
@@ -25,7 +22,7 @@ pub struct Verdicts {
 
 /// One round of judging.
 pub struct Round {
-    pub docket: Docket,
+    pub attempts: BTreeMap<TrialId, AttemptId>,
     /// Dropping it ends the wait of the heartbeats that asked for this round.
     _judged: watch::Sender<()>,
 }
@@ -50,12 +47,12 @@ impl Verdicts {
     }
 
     pub fn begin_round(&mut self) -> Round {
-        Round { docket: std::mem::take(&mut self.waiting), _judged: std::mem::take(&mut self.judged) }
+        Round { attempts: std::mem::take(&mut self.waiting), _judged: std::mem::take(&mut self.judged) }
     }
 
     pub fn end_round(&mut self, mut round: Round, stops: Vec<Stop>, study: &Study) {
         for stop in stops {
-            self.stops.extend(round.docket.remove(&stop.trial).map(|attempt_id| (stop.trial, (attempt_id, stop))));
+            self.stops.extend(round.attempts.remove(&stop.trial).map(|attempt_id| (stop.trial, (attempt_id, stop))));
         }
         self.stops.retain(|&id, (attempt_id, _)| study.is_running(id, attempt_id));
     }

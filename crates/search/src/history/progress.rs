@@ -6,12 +6,12 @@ use krige_core::{Series, Spec, TrialId};
 
 use super::curves::{length, outline};
 
-/// Each adds to the models, so they heed only the running trials that have reported most lately.
-const MOST_HEEDED: usize = 64;
+/// Each adds to the models, so they hold only the running trials that have reported most lately.
+const MOST_RUNNING: usize = 64;
 
 pub struct Progress {
     /// Each with the outline of every objective's curve, the latest to report last.
-    heeded: VecDeque<(TrialId, Vec<Series>)>,
+    running: VecDeque<(TrialId, Vec<Series>)>,
     /// Counts the changes to those.
     pub revision: u64,
     max_step: Option<f64>,
@@ -22,12 +22,12 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// So many trials can be heeded at once, with room for others.
-    pub const MOST_JUDGED: usize = MOST_HEEDED / 2;
+    /// So many trials can be judged at once, with room for others.
+    pub const MOST_JUDGED: usize = MOST_RUNNING / 2;
 
     pub fn new(spec: &Spec) -> Self {
         Self {
-            heeded: VecDeque::new(),
+            running: VecDeque::new(),
             revision: 0,
             max_step: spec.stopping.as_ref().and_then(|stopping| stopping.max_step),
             longest_completed: 0.0,
@@ -40,14 +40,14 @@ impl Progress {
         self.forget(id);
         let Some(length) = length(curves).filter(|&length| length > 0.0) else { return };
         self.longest = self.longest.max(length);
-        if self.heeded.len() == MOST_HEEDED {
-            self.heeded.pop_front();
+        if self.running.len() == MOST_RUNNING {
+            self.running.pop_front();
         }
-        self.heeded.push_back((id, curves.iter().map(outline).collect()));
+        self.running.push_back((id, curves.iter().map(outline).collect()));
     }
 
     pub fn forget(&mut self, id: TrialId) {
-        self.heeded.retain(|(known, _)| *known != id);
+        self.running.retain(|(known, _)| *known != id);
         self.revision += 1;
     }
 
@@ -60,8 +60,8 @@ impl Progress {
         }
     }
 
-    pub fn heeded(&self) -> impl Iterator<Item = (TrialId, &[Series])> {
-        self.heeded.iter().map(|(id, curves)| (*id, curves.as_slice()))
+    pub fn running(&self) -> impl Iterator<Item = (TrialId, &[Series])> {
+        self.running.iter().map(|(id, curves)| (*id, curves.as_slice()))
     }
 
     /// The last step of a whole trial, if that is known.

@@ -93,7 +93,7 @@ impl<'a> Rows<'a> {
     pub fn add_running(&mut self) {
         let (Output::Objective(index), Some(_)) = (self.output, self.horizon) else { return };
         let history = self.history;
-        for (id, curves) in history.progress.heeded() {
+        for (id, curves) in history.progress.running() {
             self.add_curve(&history.pending[&id], id, &curves[index], true);
         }
     }

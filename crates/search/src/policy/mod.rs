@@ -75,7 +75,7 @@ impl Searcher {
     /// Takes in the learning curve of a trial that has been observed, if the spec has trials stopped early.
     pub fn observe_curve(&mut self, trial: Arc<Trial>) {
         if self.spec.stopping.is_some() {
-            self.heed(&trial);
+            self.observe_progress(&trial);
             self.judge.keep(trial);
         }
     }

@@ -8,7 +8,7 @@ mod rules;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use krige_core::{Stopping, StoppingRule, Trial, TrialId, TrialState};
+use krige_core::{Stopping, StoppingRule, Trial, TrialId, TrialState, dominates};
 
 use self::field::Field;
 use self::prospects::Rival;
@@ -57,7 +57,7 @@ impl Judge {
 }
 
 /// What can be said of a trial without the model.
-enum Hearing {
+enum Screening {
     GoesOn,
     Stops { step: f64, evidence: String },
     ForTheModel { step: f64 },
@@ -83,14 +83,14 @@ impl Searcher {
         };
         let mut undecided = Vec::new();
         for &id in trials {
-            match self.hear(id, &stopping) {
-                Hearing::GoesOn => {}
-                Hearing::Stops { step, evidence } => stop(id, step, evidence),
-                Hearing::ForTheModel { step } => undecided.push((id, step)),
+            match self.screen(id, &stopping) {
+                Screening::GoesOn => {}
+                Screening::Stops { step, evidence } => stop(id, step, evidence),
+                Screening::ForTheModel { step } => undecided.push((id, step)),
             }
         }
         for some in undecided.chunks(Progress::MOST_JUDGED) {
-            some.iter().for_each(|(id, _)| self.heed(&self.judge.trials[id].clone()));
+            some.iter().for_each(|(id, _)| self.observe_progress(&self.judge.trials[id].clone()));
             // If the model fails, nothing is known against them.
             let findings = self.guarded(|searcher| searcher.weigh(some)).unwrap_or_default();
             for (&(id, step), evidence) in some.iter().zip(findings) {
@@ -104,43 +104,54 @@ impl Searcher {
     }
 
     /// Has the models take in the curve of a trial, if it is running.
-    pub(super) fn heed(&mut self, trial: &Trial) {
+    pub(super) fn observe_progress(&mut self, trial: &Trial) {
         if trial.state == TrialState::Running {
             self.history.observe_progress(trial.id, &loss_curves(trial, &self.spec));
         }
     }
 
-    fn hear(&self, id: TrialId, stopping: &Stopping) -> Hearing {
+    fn screen(&self, id: TrialId, stopping: &Stopping) -> Screening {
         let running = self.judge.trials.get(&id).filter(|trial| trial.state == TrialState::Running);
         let Some((trial, last_step)) = running.and_then(|trial| Some((trial, trial.progress.last_step()?))) else {
-            return Hearing::GoesOn;
+            return Screening::GoesOn;
         };
         let tuning = &self.surrogate.tuning;
         let field = Field::new(&self.spec, &self.judge.trials, trial);
         let progress = &self.history.progress;
         if progress.whole().map_or_else(|| self.has_stopped_enough_blindly(stopping), |whole| last_step >= whole) {
-            return Hearing::GoesOn;
+            return Screening::GoesOn;
         }
         let usual = progress.whole().unwrap_or(progress.longest()) / tuning.earliest_divisor;
         let earliest = stopping.min_step.unwrap_or(usual).max(field.first_step());
         if trial.progress.has_diverged(&self.spec) {
             let is_lost = last_step >= earliest && field.is_beyond_recovery();
             let evidence = "its objective has become nan".into();
-            return if is_lost { Hearing::Stops { step: last_step, evidence } } else { Hearing::GoesOn };
+            return if is_lost { Screening::Stops { step: last_step, evidence } } else { Screening::GoesOn };
         }
-        let Some(step) = field.reached(trial).filter(|&step| step >= earliest) else { return Hearing::GoesOn };
+        let Some(step) = field.reached(trial).filter(|&step| step >= earliest) else { return Screening::GoesOn };
         let has_model = self.history.is_informed(History::FEWEST_RESULTS) && progress.horizon().is_some();
-        let hearing = if stopping.rule() == StoppingRule::Auto && has_model {
+        let screening = if stopping.rule() == StoppingRule::Auto && has_model {
             let is_due = self.judge.passed.get(&id).is_none_or(|&passed| step >= passed * tuning.judging_spacing);
             let is_late = progress.whole().is_some_and(|whole| step > tuning.latest_stop * whole);
             // Someone must get to the end, to show where that is.
-            let is_pathfinder = progress.whole().is_none() && last_step >= progress.longest();
-            (is_due && !is_late && !is_pathfinder && self.history.pending.contains_key(&id))
-                .then_some(Hearing::ForTheModel { step })
+            let is_furthest = progress.whole().is_none() && last_step >= progress.longest();
+            (is_due && !is_late && !is_furthest && self.history.pending.contains_key(&id))
+                .then_some(Screening::ForTheModel { step })
         } else {
-            rules::why_behind(&field, stopping, earliest, step).map(|evidence| Hearing::Stops { step, evidence })
+            rules::why_behind(&field, stopping, earliest, step).map(|evidence| Screening::Stops { step, evidence })
         };
-        hearing.filter(|_| !lead::is_unbeaten(&field, step)).unwrap_or(Hearing::GoesOn)
+        let may_stop = |_: &Screening| !lead::is_unbeaten(&field, step) && !self.has_best_checkpoint(trial);
+        screening.filter(may_stop).unwrap_or(Screening::GoesOn)
+    }
+
+    /// Whether its best step, where that counts, already improves on the results. Only a completed trial can be best.
+    fn has_best_checkpoint(&self, trial: &Trial) -> bool {
+        let results = self.history.front.members();
+        if !self.spec.uses_best_step() || results.is_empty() {
+            return false;
+        }
+        let losses = self.spec.losses(&self.spec.result(trial.progress.latest(), &trial.progress));
+        losses.is_some_and(|own| !results.iter().any(|(_, theirs)| *theirs == own || dominates(theirs, &own)))
     }
 
     /// Until a trial has completed nobody knows what is early, and a guess must not spend the budget on first steps.

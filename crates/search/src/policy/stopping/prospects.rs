@@ -83,10 +83,10 @@ impl Searcher {
         Liar::new(&options, Lie::Believer, &self.history, &mut self.surrogate, rng)
     }
 
-    /// Of the running trials that the models heed.
+    /// Of the running trials that the models hold.
     fn prospects(&self) -> Vec<Prospect> {
         let (history, objectives) = (&self.history, self.surrogate.objectives());
-        let ids = Vec::from_iter(history.progress.heeded().map(|(id, _)| id));
+        let ids = Vec::from_iter(history.progress.running().map(|(id, _)| id));
         let points = columns(history.cube.dim(), ids.iter().map(|id| history.pending[id].as_slice()));
         let mut predictions = Vec::from_iter(objectives.iter().map(|model| model.forecasts(history, &ids)));
         predictions.extend(self.surrogate.surfaces()[objectives.len()..].iter().map(|it| it.predict(points.as_ref())));
