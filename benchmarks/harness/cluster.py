@@ -85,7 +85,8 @@ class Cluster:
         steps = 0
         while len(scores) < budget:
             self._start(self.workers if self.job.curve else budget - self.started)
-            if not self.running:
+            is_solved = self.job.clock and self.job.optimum is not None and self.score.value <= self.job.optimum
+            if is_solved or not self.running:
                 return scores + [self.score.value] * (budget - len(scores))
             if self.job.clock:
                 ticks = math.ceil(self.running[0].due * self.workers / self.job.clock.usual / TICK)

@@ -10,7 +10,7 @@ use crate::{Axis, Factor, Map, Pairing, polynomial};
 /// What a weighted sum of covariances is differentiated by.
 #[derive(Clone, Copy, PartialEq)]
 pub enum By {
-    /// Unordered axes have no gradient.
+    /// Unordered axes and the context have no gradient.
     Query,
     /// The logarithms of the hyperparameters, in the order of [`crate::Kernel::knobs`].
     Knobs,
@@ -38,6 +38,7 @@ pub struct FactorInputs {
     pairing: Prepared,
     pub points: Features,
     pub knobs: usize,
+    pub is_of_context: bool,
 }
 
 impl FactorInputs {
@@ -51,10 +52,17 @@ impl FactorInputs {
             Pairing::Polynomial(coefficients) => Prepared::Polynomial(coefficients.clone()),
         };
         let (points, knobs) = (Features::new(is_ordered.len()), factor.clone().knobs(1, None).len());
-        Self { axes: factor.axes.clone(), map: factor.map.clone(), pairing, points, knobs }
+        Self {
+            axes: factor.axes.clone(),
+            map: factor.map.clone(),
+            pairing,
+            points,
+            knobs,
+            is_of_context: factor.beliefs.is_some(),
+        }
     }
 
-    fn coordinates(&self, point: ColRef<f64>) -> Vec<f64> {
+    pub fn coordinates(&self, point: ColRef<f64>) -> Vec<f64> {
         self.axes.iter().map(|&axis| point[axis]).collect()
     }
 

@@ -39,6 +39,25 @@ pub struct Weighted<'a> {
     pub weights: &'a [f64],
 }
 
+/// A factor's covariances with the latest query. Queries in a row often share their context, and so these.
+#[derive(Clone, Default)]
+struct Filled {
+    coordinates: Vec<f64>,
+    values: Vec<f64>,
+}
+
+impl Filled {
+    fn at(&mut self, factor: &FactorInputs, query: ColRef<f64>, rows: usize, slopes: &mut [f64]) -> &[f64] {
+        let coordinates = factor.coordinates(query);
+        if coordinates != self.coordinates || self.values.len() < rows {
+            self.coordinates = coordinates;
+            self.values.resize(rows, 0.0);
+            factor.fill(query, &mut self.values, slopes);
+        }
+        &self.values
+    }
+}
+
 fn multiply(product: &mut [f64], by: &[f64]) {
     product.iter_mut().zip(by).for_each(|(product, by)| *product *= by);
 }
@@ -86,7 +105,8 @@ impl Inputs {
         let (height, with_slopes) = (self.len.next_multiple_of(BLOCK), with_slopes && self.lone().is_some());
         let mut padded = Mat::zeros(height, queries.ncols());
         let mut slopes = Mat::zeros(height, if with_slopes { queries.ncols() } else { 1 });
-        let (mut product, mut next) = (vec![0.0; height], vec![0.0; height]);
+        let mut product = vec![0.0; height];
+        let mut filled = Vec::from_iter(self.terms.iter().map(|term| vec![Filled::default(); term.len()]));
         for (j, query) in queries.col_iter().enumerate() {
             let values = &mut padded.col_as_slice_mut(j)[..rows(j).next_multiple_of(BLOCK)];
             let slopes = slopes.col_as_slice_mut(if with_slopes { j } else { 0 });
@@ -94,12 +114,11 @@ impl Inputs {
                 lone.fill(query, values, slopes);
                 continue;
             }
-            let (product, next) = (&mut product[..values.len()], &mut next[..values.len()]);
-            for term in &self.terms {
-                term[0].fill(query, product, slopes);
-                for factor in &term[1..] {
-                    factor.fill(query, next, slopes);
-                    multiply(product, next);
+            let product = &mut product[..values.len()];
+            for (term, filled) in self.terms.iter().zip(&mut filled) {
+                product.fill(1.0);
+                for (factor, filled) in term.iter().zip(filled) {
+                    multiply(product, filled.at(factor, query, values.len(), slopes));
                 }
                 values.iter_mut().zip(&*product).for_each(|(sum, term)| *sum += term);
             }
@@ -123,9 +142,10 @@ impl Inputs {
         let most = self.terms.iter().map(Vec::len).max().unwrap_or(0);
         let (mut filled, mut own) = (vec![[weights.clone(), weights.clone()]; most], weights.clone());
         let mut first_knob = 0;
-        for term in &self.terms {
+        let is_wanted = |factor: &FactorInputs| by == By::Knobs || !factor.is_of_context;
+        for term in self.terms.iter().filter(|term| term.iter().any(is_wanted)) {
             term.iter().zip(&mut filled).for_each(|(factor, [values, slopes])| factor.fill(query, values, slopes));
-            for (index, factor) in term.iter().enumerate() {
+            for (index, factor) in term.iter().enumerate().filter(|(_, factor)| is_wanted(factor)) {
                 own.copy_from_slice(&weights);
                 (0..term.len()).filter(|&other| other != index).for_each(|other| multiply(&mut own, &filled[other][0]));
                 let [values, slopes] = &filled[index];
