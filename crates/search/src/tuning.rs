@@ -126,8 +126,11 @@ pub struct Tuning {
     pub settled: usize,
     /// A trial goes on while the rest of it promises this many times as much, for its cost, as a new point.
     pub rival_weight: f64,
-    /// In place of that, once no new trial could finish, or if no model chooses them.
-    pub last_rival_weight: f64,
+    /// With more workers that weight falls in proportion. Many trials would stop at once, and only one of their
+    /// successors can have the best new point.
+    pub workers_at_full_weight: f64,
+    /// The least that it falls to. It is also that once no new trial could finish, or if no model chooses them.
+    pub least_rival_weight: f64,
     /// A point's worth is divided by its cost to this power.
     pub cost_weight: f64,
     /// In place of `inflation`, without curves. A cheap point is a cheap way to look somewhere new.
@@ -194,7 +197,8 @@ impl Default for Tuning {
             latest_stop: 0.7,
             settled: 32,
             rival_weight: 0.2,
-            last_rival_weight: 0.01,
+            workers_at_full_weight: 4.0,
+            least_rival_weight: 0.01,
             cost_weight: 1.0,
             cost_inflation: 2.2,
             cost_smoothness: 3.0,

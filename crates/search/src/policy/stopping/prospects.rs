@@ -63,7 +63,9 @@ impl Searcher {
 
         let (tuning, progress) = (&self.surrogate.tuning, &self.history.progress);
         let is_strong = rival.seconds < self.history.allowance.share && self.spec.search.strategy.uses_model();
-        let bar = rival.worth + if is_strong { tuning.rival_weight } else { tuning.last_rival_weight }.ln();
+        let crowding = (self.history.pending.len() as f64 / tuning.workers_at_full_weight).max(1.0);
+        let weight = if is_strong { tuning.rival_weight / crowding } else { 0.0 };
+        let bar = rival.worth + weight.max(tuning.least_rival_weight).ln();
         let others = || front.members().iter().map(|(_, targets)| targets.as_slice()).chain(expected());
         let is_expected_to_win = |own: &[f64]| !others().any(|other| dominates(other, own));
         let finding = |&(id, step): &(TrialId, f64)| {
