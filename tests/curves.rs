@@ -90,7 +90,7 @@ fn a_run_keeps_its_compute_limit_and_says_why_each_trial_stopped() {
     let trials = lab.trials();
     let spent: f64 = trials.iter().map(|trial| trial["metrics"]["gpu"].as_f64().unwrap()).sum();
     assert!((190.0..=200.0).contains(&spent), "{spent}");
-    assert!(lab.shell("krige status s").contains(&format!("3m {}s spent", spent - 180.0)));
+    assert!(lab.run("status s", 0).stdout.contains(&format!("3m {}s spent", spent - 180.0)));
 
     let stopped = Vec::from_iter(trials.iter().filter(|trial| trial["state"] == "stopped"));
     assert!(stopped.len() >= 3);
@@ -98,7 +98,8 @@ fn a_run_keeps_its_compute_limit_and_says_why_each_trial_stopped() {
         assert!(trial["reason"].as_str().unwrap().starts_with("stopped by the rule `auto` at epoch"));
         assert!(trial["duration"].as_f64().unwrap() > 0.0);
     }
-    let sheet = lab.shell("krige export s --format csv | tee all.csv");
+    let sheet = lab.run("export s --format csv", 0).stdout;
+    lab.write("all.csv", &sheet);
     assert!(sheet.starts_with("id,state,x,loss,epoch,gpu,reason,duration,origin\n"), "{sheet}");
     lab.run("tell s all.csv", 0);
     assert_eq!(lab.trials(), trials);
