@@ -65,7 +65,8 @@ def test_the_buttons_pause_stop_and_queue_by_keyboard(lab, page):
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Stop trial 1").press("Enter")
     page.get_by_role("button", name="Stop it").press("Enter")
-    expect(page.get_by_role("cell", name="stopped")).to_be_visible()
+    expect(page.get_by_role("cell", name="stopped", exact=True)).to_be_visible()
+    expect(page.get_by_role("cell", name="stopped by hand")).to_be_visible()
     page.get_by_role("button", name="Queue a point").press("Enter")
     page.get_by_role("dialog").get_by_role("combobox").select_option("2.0")
     for text, answer in [("7", "outside its domain"), ("0,5", "has no number"), (".25", "Trial 2 is queued")]:
