@@ -116,6 +116,9 @@ def test_run_prints_the_key_on_a_terminal_and_not_into_a_log(lab, page):
     logged = lab.start("run s.json --max-trials 1 -- echo {x}", stderr=subprocess.PIPE).communicate()[1]
     assert "dashboard: http://127.0.0.1:" in logged and "key=" not in logged
     ours, theirs = pty.openpty()
-    lab.start("run s.json -- sh -c 'sleep 30; echo {x}'", stderr=theirs)
+    run = lab.start("run s.json -- sh -c 'sleep 0.2; echo {x}'", stderr=theirs)
     page.goto(next(line.split()[-1] for line in os.fdopen(ours) if "dashboard:" in line))
     expect(page.get_by_text("Best settings")).to_be_visible()
+    # Its terminal has been closed by now, and its first trials have been logged there.
+    with pytest.raises(subprocess.TimeoutExpired):
+        run.wait(2)
