@@ -17,11 +17,8 @@ struct AboveBars;
 
 impl Write for AboveBars {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // A closed stderr must not stop a run. `suspend` would panic on a terminal that has gone.
-        let _ = match BARS.is_hidden() {
-            true => io::stderr().write_all(bytes),
-            false => BARS.println(String::from_utf8_lossy(bytes).trim_end_matches('\n')),
-        };
+        // A closed stderr must not stop a run. `suspend` would panic then, so the bar returns at its next update.
+        let _ = BARS.clear().and_then(|()| io::stderr().write_all(bytes));
         Ok(bytes.len())
     }
 
